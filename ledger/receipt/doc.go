@@ -24,7 +24,8 @@
 //
 // The statement is the leaf that the proof covers, hashed as in RFC 6962. The
 // last five lines are a checkpoint (https://c2sp.org/tlog-checkpoint). Witnesses
-// may add signature lines, which must be well formed and are otherwise skipped.
+// may add signature lines. Those of unknown keys must be well formed and are
+// otherwise skipped; a wrong one by a known witness fails the receipt.
 // Nothing else can vary: lines end in one LF, base64 is standard and padded
 // with its spare bits zero, numbers have no sign or leading zero, the checkpoint
 // has no extension lines, and the log signs once.
@@ -65,4 +66,27 @@
 //   - Approve and reject count an attempt and a round; checked counts neither.
 //   - Except in an incomplete, attempt and round are both 0 or both above 0.
 //     They are 0 if the basis is none, and above 0 if it is model or panel.
+//
+// # Trust file
+//
+// Where one key is not enough, [ParseTrust] reads a transparency log policy
+// (https://c2sp.org/tlog-policy) with two more kinds of line:
+//
+//	log <key> [url]                  or the key alone
+//	retired <key> <size> [url]       only its entries below that size count
+//	distrusted <key> [url]           nothing that it signed counts
+//	witness <name> <key> [url]
+//	group <name> <all, any or a number> <name>...
+//	quorum <name, or none>           may be left out if there is no witness
+//
+// # Consistency file
+//
+// [Trust.Follow] moves from one checkpoint to a later one by this file, which is
+// encoded as strictly as a receipt:
+//
+//	sequester/consistency/v1
+//	old <size of the earlier checkpoint>
+//	<base64 of each hash of the RFC 6962 consistency proof, one per line>
+//
+//	<the later checkpoint>
 package receipt
