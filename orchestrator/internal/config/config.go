@@ -36,6 +36,7 @@ type file struct {
 	Limits       limits               `key:"limits"`
 	Attempts     attempts             `key:"attempts"`
 	Repositories map[string]string    `key:"repositories"`
+	Witnesses    string               `key:"witnesses"`
 
 	path  string
 	lines map[string]int // The line of each value, by its dotted name.

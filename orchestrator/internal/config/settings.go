@@ -38,6 +38,9 @@ type Settings struct {
 	Limits  isolation.Limits
 	// Model is nil for a host that uses none.
 	Model *Model
+	// Witnesses is the path of the trust file that names them, or empty. A review
+	// does not read it, and it is no part of the policy.
+	Witnesses string
 
 	repositories map[string]string
 }
@@ -76,13 +79,29 @@ func LoadGateRules(path string) (string, error) {
 	return f.gateRules()
 }
 
+// LoadWitnesses returns the path of the witnesses' trust file alone, or "".
+func LoadWitnesses(path string) (string, error) {
+	f, err := read(path)
+	if err != nil {
+		return "", err
+	}
+	return f.witnesses(), nil
+}
+
+func (f *file) witnesses() string {
+	if f.Witnesses == "" {
+		return ""
+	}
+	return f.localPath(f.Witnesses)
+}
+
 func (f *file) settings(flags Flags) (*Settings, error) {
 	host, backend := cmp.Or(toKeyword(flags.Host), f.Host), cmp.Or(toKeyword(flags.Backend), f.Backend)
 	if err := cmp.Or(oneOf("host", host, adapters.Hosts()), checkBackend(backend)); err != nil {
 		return nil, err
 	}
 	s := &Settings{
-		Path: f.path, Host: string(host), Backend: string(backend),
+		Path: f.path, Host: string(host), Backend: string(backend), Witnesses: f.witnesses(),
 		Filter:  packets.Filter(f.Filter),
 		Require: probes.Required(),
 		Limits: isolation.Limits{
