@@ -1,0 +1,68 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/ledger/tiles"
+	"github.com/sequester/sequester/orchestrator/internal/entry"
+)
+
+// Superseded says which later entry of the log stands against a receipt's content,
+// or returns "" if none does. If the log is not the receipt's own, or does not
+// extend its checkpoint, the error wraps [tiles.ErrConflict].
+func Superseded(ctx context.Context, r *tiles.Reader, proven *receipt.Receipt) (why string, err error) {
+	if is, wanted := r.Checkpoint().Origin, proven.Checkpoint.Origin; is != wanted {
+		return "", fmt.Errorf("%w: it is %q, and the receipt is of %q", tiles.ErrConflict, is, wanted)
+	}
+	if err := r.Extends(ctx, proven.Checkpoint); err != nil {
+		return "", err
+	}
+	contentLine := []byte("\ncontent " + proven.Statement.Content + "\n")
+	var previous []byte
+	for e, err := range r.Entries(ctx, proven.Index+1) {
+		if err != nil {
+			return "", err
+		}
+		if bytes.Contains(e.Data, contentLine) {
+			if why := objectionIn(e.Data, previous); why != "" {
+				return fmt.Sprintf("entry %d, on the same content, %s", e.Index, why), nil
+			}
+		}
+		previous = e.Data
+	}
+	return "", nil
+}
+
+// objectionIn says how an entry stands against the content that it names. The
+// entry before a statement tells how its attempt ended.
+func objectionIn(data, previous []byte) string {
+	parsed, err := entry.Parse(data)
+	if err != nil {
+		return "cannot be read"
+	}
+	switch e := parsed.(type) {
+	case *entry.Unknown:
+		return fmt.Sprintf("is a %s, which only a newer sequester can judge", e.Type())
+	case *entry.Submission:
+		if e.Objects() {
+			return fmt.Sprintf("is a model's %s", e.Verdict)
+		}
+		if e.Blocker {
+			return "is a model's answer with a blocker"
+		}
+	case *entry.Verdict:
+		if e.Attempt > 0 && objects(e.Verdict) {
+			return fmt.Sprintf("is the verdict %s of attempt %d", e.Verdict, e.Attempt)
+		}
+		before, _ := entry.Parse(previous)
+		if end, ok := before.(*entry.End); ok && end.Ending == entry.Abandoned {
+			return fmt.Sprintf("ends attempt %d, which was cancelled after the model had begun to answer", e.Attempt)
+		}
+	}
+	return ""
+}
+
+func objects(v receipt.Verdict) bool { return v == receipt.Revise || v == receipt.Reject }
