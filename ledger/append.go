@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/sequester/sequester/ledger/internal/store"
 )
 
 const (
@@ -35,8 +37,8 @@ type Value struct {
 // Append returns the index of the batch's first entry, once the batch is durable
 // and under a signed checkpoint. Concurrent batches share one sync.
 //
-// A batch that is invalid or fails with ErrClaimed changes nothing. After any
-// other error the next Open finds either all of the batch or none of it.
+// A batch that is invalid, or fails with ErrClaimed or ErrSealed, changes nothing.
+// After any other error the next Open finds either all of the batch or none of it.
 func (l *Ledger) Append(b Batch) (first uint64, err error) {
 	r := &request{batch: b, size: b.size(), done: make(chan struct{})}
 	if r.size > maxBatchSize {
@@ -95,7 +97,7 @@ type request struct {
 	err   error
 }
 
-// sequence is the only writer. It stops as soon as the fuse blows, because
+// sequence writes for Append. It stops as soon as the fuse blows, because
 // Pebble would go on retrying its background work.
 func (l *Ledger) sequence() {
 	defer close(l.stopped)
@@ -113,7 +115,7 @@ func (l *Ledger) sequence() {
 			}
 		case <-l.disk.Blown():
 			return
-		case <-l.closing:
+		case <-l.alive.Done():
 			return
 		}
 	}
@@ -139,6 +141,9 @@ func (l *Ledger) commit(group []*request) error {
 	if err := l.check(nil); err != nil {
 		return err
 	}
+	if err := l.maySign(l.store.State()); err != nil {
+		return err
+	}
 	w := l.store.Begin()
 	for _, r := range group {
 		if !w.Claim(r.batch.Claim) {
@@ -150,8 +155,13 @@ func (l *Ledger) commit(group []*request) error {
 			w.Set(v.Key, v.Data)
 		}
 	}
+	return l.finish(w)
+}
+
+// finish makes a write durable, and then known. The caller holds mu.
+func (l *Ledger) finish(w *store.Write) error {
 	if err := w.Commit(); err != nil {
 		return l.check(err)
 	}
-	return l.check(l.acknowledge(l.store.Head()))
+	return l.check(l.acknowledge())
 }

@@ -18,6 +18,9 @@ var (
 	ErrBusy = errors.New("another process has the ledger open")
 	// ErrDamaged means that the ledger's files are not as it left them.
 	ErrDamaged = errors.New("the ledger is damaged")
+	// ErrSealed means that the ledger is a backup, restored or retired. It can be
+	// read and exported, and signs nothing new.
+	ErrSealed = errors.New("the ledger is sealed")
 
 	errClosed = errors.New("the ledger is closed")
 )

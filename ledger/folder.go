@@ -64,7 +64,7 @@ func (l *Ledger) load() error {
 	}
 
 	suspect := present(vfs.Default, l.dir.suspect())
-	l.store, err = store.Open(l.disk, l.dir.store(), store.Options{Key: l.key, Acknowledged: acknowledged, Scrub: suspect})
+	l.store, err = store.Open(l.alive, l.disk, l.dir.store(), store.Options{Key: l.key, Acknowledged: acknowledged, Scrub: suspect})
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (l *Ledger) openHead() (err error) {
 	if l.headFile, err = l.disk.OpenReadWrite(l.dir.head(), vfs.WriteCategoryUnspecified); err != nil {
 		return err
 	}
-	return l.acknowledge(l.store.Head())
+	return l.acknowledge()
 }
 
 // create makes a ledger. The key gets its name last, so a crash leaves either a

@@ -15,6 +15,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -42,15 +43,22 @@ type Ledger struct {
 	disk     *fuse.FS // holds the failure that stopped the ledger
 	key      *signing.Key
 	headFile vfs.File
-	size     atomic.Uint64
+	state    atomic.Pointer[store.State] // as of the last acknowledged write
 
-	// mu is held for writing until a write is acknowledged, because Pebble
-	// shows a write to readers before it has synced it.
-	mu    sync.RWMutex
+	// users is held for reading by all but the sequencer while they use the
+	// store, and for writing only to close it. It is taken before mu.
+	users sync.RWMutex
 	store *store.Store // nil once stopped
+	// mu is held for writing until a write is acknowledged, because Pebble shows
+	// a write to readers before it has synced it. Only values need it for
+	// reading: the log below an acknowledged size never changes.
+	mu sync.RWMutex
+	// catchingUp admits one CatchUp at a time.
+	catchingUp sync.Mutex
 
 	requests chan *request
-	closing  chan struct{}
+	alive    context.Context // ends when the ledger begins to stop
+	end      context.CancelFunc
 	stopped  chan struct{}
 	close    func() error
 }
@@ -65,19 +73,23 @@ func open(ctx context.Context, opts Options, disk vfs.FS) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{
-		dir:      folder(opts.Dir),
-		disk:     fuse.New(disk),
-		requests: make(chan *request),
-		closing:  make(chan struct{}),
-		stopped:  make(chan struct{}),
-	}
+	return newLedger(folder(opts.Dir), fuse.New(disk)).start(lock)
+}
+
+func newLedger(dir folder, disk *fuse.FS) *Ledger {
+	l := &Ledger{dir: dir, disk: disk, requests: make(chan *request), stopped: make(chan struct{})}
+	l.alive, l.end = context.WithCancel(context.Background())
+	return l
+}
+
+// start loads the ledger and takes over the lock on its folder.
+func (l *Ledger) start(lock *dirlock.Lock) (*Ledger, error) {
 	if err := l.check(l.load()); err != nil {
 		l.stop()
 		return nil, errors.Join(err, lock.Release())
 	}
 	l.close = sync.OnceValue(func() error {
-		close(l.closing)
+		l.end()
 		<-l.stopped
 		return errors.Join(l.check(nil), lock.Release())
 	})
@@ -122,11 +134,31 @@ func ReadKey(dir string) (vkey string, err error) {
 	return key.Public(), nil
 }
 
+// ReadSize returns the size of the ledger in dir without waiting for its owner.
+// Before the ledger's first use the error matches fs.ErrNotExist.
+func ReadSize(dir string) (uint64, error) {
+	if _, err := ReadKey(dir); err != nil {
+		return 0, err
+	}
+	// The owner rewrites the head in place, so a read can catch half of each.
+	const tries = 10
+	for try := 1; ; try++ {
+		h, err := head.Read(vfs.Default, folder(dir).head())
+		if errors.Is(err, os.ErrNotExist) {
+			err = missing("the head file")
+		}
+		if !errors.Is(err, head.ErrMalformed) || try == tries {
+			return h.Size, folder(dir).explain(err)
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // Key returns the public key that verifies this ledger's receipts.
 func (l *Ledger) Key() string { return l.key.Public() }
 
-// Size returns the number of durable entries.
-func (l *Ledger) Size() uint64 { return l.size.Load() }
+// Size returns the number of entries that are durable and under a checkpoint.
+func (l *Ledger) Size() uint64 { return l.state.Load().Size }
 
 // Close finishes the write in progress and lets the next process in. It returns
 // the failure that stopped the ledger, if one did. It may be called again.
@@ -145,19 +177,21 @@ func (l *Ledger) check(err error) error {
 // acknowledge records that the store's state may now be known outside. The head
 // is synced only on closing: a killed process loses no page, and a power cut
 // can only leave the head behind the store, which Open accepts.
-func (l *Ledger) acknowledge(h head.Head) error {
-	_, err := l.headFile.WriteAt(h.Marshal(), 0)
+func (l *Ledger) acknowledge() error {
+	state := l.store.State()
+	_, err := l.headFile.WriteAt(state.Marshal(), 0)
 	if err := cmp.Or(l.disk.Err(), err); err != nil {
 		return err
 	}
-	l.size.Store(h.Size)
+	l.state.Store(state)
 	return nil
 }
 
 // stop closes whatever is open. Its failures go to the fuse.
 func (l *Ledger) stop() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.end()
+	l.users.Lock()
+	defer l.users.Unlock()
 	if l.headFile != nil {
 		_ = l.check(errors.Join(l.headFile.SyncData(), l.headFile.Close()))
 	}

@@ -1,8 +1,8 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
-	"fmt"
 	"iter"
 
 	"github.com/sequester/sequester/ledger/internal/store"
@@ -20,16 +20,11 @@ type Entry struct {
 
 // Get returns a value. Nil means that it is absent, never that it is unreadable.
 func (l *Ledger) Get(key string) ([]byte, error) {
-	return read(l, func(s *store.Store) ([]byte, error) { return s.Value(key) })
-}
-
-// Receipt returns a C2SP tlog-proof of an entry under the latest checkpoint,
-// with the entry on its extra line.
-func (l *Ledger) Receipt(index uint64) ([]byte, error) {
-	if size := l.Size(); index >= size {
-		return nil, fmt.Errorf("the ledger has no entry %d: it has %d entries", index, size)
-	}
-	return read(l, func(s *store.Store) ([]byte, error) { return s.Prove(index) })
+	return read(l, func(s *store.Store) ([]byte, error) {
+		l.mu.RLock()
+		defer l.mu.RUnlock()
+		return s.Value(key)
+	})
 }
 
 // Values yields the values whose keys begin with prefix, in the order of their
@@ -39,6 +34,8 @@ func (l *Ledger) Values(prefix string) iter.Seq2[Value, error] {
 	return func(yield func(Value, error) bool) {
 		from := prefix
 		paginate(l, yield, func(s *store.Store, add func(Value) bool) error {
+			l.mu.RLock()
+			defer l.mu.RUnlock()
 			return s.Values(prefix, from, func(key string, data []byte) bool {
 				from = key + "\x00"
 				return add(Value{Key: key, Data: data})
@@ -51,11 +48,11 @@ func (l *Ledger) Values(prefix string) iter.Seq2[Value, error] {
 // the loop began. An error ends the sequence.
 func (l *Ledger) Entries(from uint64) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		next, end := from, l.Size()
+		next, state := from, l.state.Load()
 		paginate(l, yield, func(s *store.Store, add func(Entry) bool) error {
-			return s.Entries(next, end, func(index uint64, data []byte) bool {
+			return s.Tree(state).Entries(next, state.Size, func(index uint64, data []byte) bool {
 				next = index + 1
-				return add(Entry{Index: index, Data: data})
+				return add(Entry{Index: index, Data: bytes.Clone(data)})
 			})
 		})
 	}
@@ -86,10 +83,10 @@ func paginate[T any](l *Ledger, yield func(T, error) bool, fill func(s *store.St
 	}
 }
 
-// read runs f on acknowledged state. If f fails, the ledger stops.
+// read runs f while the store stays open. If f fails, the ledger stops.
 func read[T any](l *Ledger, f func(*store.Store) (T, error)) (T, error) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
+	l.users.RLock()
+	defer l.users.RUnlock()
 	var nothing T
 	if l.store == nil {
 		return nothing, cmp.Or(l.check(nil), errClosed)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	tlogproof "github.com/transparency-dev/formats/proof"
+	"github.com/transparency-dev/merkle/proof"
+	"github.com/transparency-dev/merkle/rfc6962"
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -44,7 +46,7 @@ func TestOnlyAVerdictGivesAReceiptThatVerifies(t *testing.T) {
 	advance(t, l, 1) // asking for it did not stop the ledger
 }
 
-// The checker is x/mod's tlog, which shares no Merkle code with the ledger. The
+// The checker is transparency-dev's, which shares no Merkle code with the ledger. The
 // sizes lie around the edges of the first three levels of tiles.
 func TestProofsSatisfyAnotherImplementation(t *testing.T) {
 	t.Parallel()
@@ -68,11 +70,11 @@ func TestProofsSatisfyAnotherImplementation(t *testing.T) {
 			must(t, err)
 			root, err := tlog.ParseHash(strings.Split(checkpoint.Text, "\n")[2])
 			must(t, err)
-			var path tlog.RecordProof
+			var path [][]byte
 			for _, hash := range p.Hashes {
-				path = append(path, hash)
+				path = append(path, hash[:])
 			}
-			err = tlog.CheckRecord(path, int64(size), root, int64(index), tlog.RecordHash(entry(index)))
+			err = proof.VerifyInclusion(rfc6962.DefaultHasher, index, size, rfc6962.DefaultHasher.HashLeaf(entry(index)), path, root[:])
 			if err != nil || !bytes.Equal(p.ExtraData, entry(index)) {
 				t.Errorf("entry %d of %d: %v, %q", index, size, err, p.ExtraData)
 			}

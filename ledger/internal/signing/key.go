@@ -3,7 +3,9 @@ package signing
 
 import (
 	"crypto/ed25519"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -29,30 +31,38 @@ type Key struct {
 	signer   note.Signer
 	verifier note.Verifier
 	public   string
+	private  string // as its file has it
+	seed     []byte
 }
 
-// Create makes a key under a random origin and syncs it to a new file that only
-// its owner can read. The origin says nothing of the machine or the user.
+// Create makes a key under a random origin and saves it. The origin says nothing
+// of the machine or the user.
 func Create(path string) (*Key, error) {
 	private, _, err := note.GenerateKey(rand.Reader, "sequester/"+strings.ToLower(rand.Text()))
 	if err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	k, err := parse(private)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	if _, err := f.WriteString(private + "\n"); err != nil {
-		return nil, err
-	}
-	if err := f.Sync(); err != nil {
-		return nil, err
-	}
-	return parse(private)
+	return k, k.Save(path)
 }
 
-// Load reads a file that Create wrote.
+// Save syncs the key to a new file that only its owner can read.
+func (k *Key) Save(path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if _, err := f.WriteString(k.private + "\n"); err != nil {
+		return err
+	}
+	return f.Sync()
+}
+
+// Load reads a file that Save wrote.
 func Load(path string) (*Key, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -93,23 +103,41 @@ func parse(private string) (*Key, error) {
 	if err != nil {
 		return nil, ErrMalformed
 	}
-	return &Key{signer: signer, verifier: verifier, public: public}, nil
+	return &Key{signer: signer, verifier: verifier, public: public, private: private, seed: raw[1:]}, nil
 }
 
 // Public returns the verifier key.
 func (k *Key) Public() string { return k.public }
 
 // Sign returns the signed checkpoint of a tree.
-func (k *Key) Sign(size uint64, root []byte) ([]byte, error) {
-	checkpoint := log.Checkpoint{Origin: k.signer.Name(), Size: size, Hash: root}
+func (k *Key) Sign(size uint64, root [32]byte) ([]byte, error) {
+	checkpoint := log.Checkpoint{Origin: k.signer.Name(), Size: size, Hash: root[:]}
 	return note.Sign(&note.Note{Text: string(checkpoint.Marshal())}, k.signer)
 }
 
 // Open returns the tree of a checkpoint that k signed.
-func (k *Key) Open(signed []byte) (size uint64, root []byte, err error) {
+func (k *Key) Open(signed []byte) (size uint64, root [32]byte, err error) {
 	checkpoint, _, _, err := log.ParseCheckpoint(signed, k.signer.Name(), k.verifier)
 	if err != nil {
-		return 0, nil, fmt.Errorf("the checkpoint does not verify: %w", err)
+		return 0, root, fmt.Errorf("the checkpoint does not verify: %w", err)
 	}
-	return checkpoint.Size, checkpoint.Hash, nil
+	if len(checkpoint.Hash) != len(root) {
+		return 0, root, errors.New("the checkpoint's root is not a SHA-256 hash")
+	}
+	return checkpoint.Size, [32]byte(checkpoint.Hash), nil
+}
+
+// SignDSSE signs DSSE's pre-authentication encoding of a payload. That begins with
+// "DSSEv1 " and an origin has no space, so it cannot pass for a checkpoint.
+func (k *Key) SignDSSE(payloadType string, payload []byte) ([]byte, error) {
+	return k.signer.Sign(fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(payloadType), payloadType, len(payload), payload))
+}
+
+// Secret derives 32 bytes that say nothing of the key or of another purpose's.
+func (k *Key) Secret(purpose string) []byte {
+	secret, err := hkdf.Key(sha256.New, k.seed, nil, "sequester/secret/v1\n"+purpose, sha256.Size)
+	if err != nil {
+		panic(err) // only for lengths other than these
+	}
+	return secret
 }

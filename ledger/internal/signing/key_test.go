@@ -1,7 +1,6 @@
 package signing
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -39,12 +38,12 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		root := bytes.Repeat([]byte{7}, 32)
+		root := [32]byte{0: 7, 31: 7}
 		signed, err := key.Sign(5, root)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if size, got, err := key.Open(signed); size != 5 || !bytes.Equal(got, root) || err != nil {
+		if size, got, err := key.Open(signed); size != 5 || got != root || err != nil {
 			t.Errorf("its own checkpoint opens as %d, %x, %v", size, got, err)
 		}
 	})

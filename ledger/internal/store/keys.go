@@ -2,24 +2,32 @@ package store
 
 import "encoding/binary"
 
-// The first byte of a Pebble key says what it holds. Numbers are big-endian, so
-// that keys sort in the order of the log.
+// The first byte of a Pebble key says what it holds. Numbers are big-endian.
+//
+// Entries and their hashes share one space, in the order in which they are
+// written, and all that is ever rewritten sorts after it. So a new table overlaps
+// only the end of the log, and compactions leave the rest alone.
 const (
-	checkpointSpace = 'c' // + commit number: the signed checkpoint
-	entrySpace      = 'e' // + index: the entry
-	hashSpace       = 'h' // + tree level + index: the node's hash
-	identitySpace   = 'i' // the public key of the log
-	claimSpace      = 'u' // + single-use key: nothing
-	valueSpace      = 'v' // + caller's key: the value
+	logSpace      = 'e' // + index + 0: the entry; + index + 1 + tier: the full row that it completed
+	identitySpace = 'i' // the public key of the log
+	edgeSpace     = 'p' // + tier: the row that is not yet full
+	stateSpace    = 's' // + commit number: the state
+	targetSpace   = 't' // the signed checkpoint that an unfinished catch-up must reach
+	claimSpace    = 'u' // + single-use key: nothing
+	valueSpace    = 'v' // + caller's key: the value
 )
 
 func numberKey(space byte, n uint64) []byte {
-	return binary.BigEndian.AppendUint64([]byte{space}, n)
+	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 10), space), n)
 }
 
-func hashKey(level uint, index uint64) []byte {
-	return binary.BigEndian.AppendUint64([]byte{hashSpace, byte(level)}, index)
-}
+func entryKey(index uint64) []byte { return append(numberKey(logSpace, index), 0) }
+
+func isEntryKey(key []byte) bool { return key[len(key)-1] == 0 }
+
+func rowKey(id rowID) []byte { return append(numberKey(logSpace, id.end()-1), byte(1+id.tier)) }
+
+func edgeKey(tier int) []byte { return []byte{edgeSpace, byte(tier)} }
 
 func textKey(space byte, text string) []byte { return append([]byte{space}, text...) }
 

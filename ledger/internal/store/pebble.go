@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"syscall"
@@ -40,7 +41,8 @@ func options(disk *fuse.FS) *pebble.Options {
 		Logger:             logger{disk},
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { disk.Blow(classify(err)) },
-			DataCorruption:  func(info pebble.DataCorruptionInfo) { disk.Blow(DamageError{info.Details}) },
+			// The read that met it fails too, and knows which entry it was after.
+			DataCorruption: func(pebble.DataCorruptionInfo) {},
 		},
 		// Each run leaves a tiny table that spans all keys. Merge them about every
 		// eighth run, into a base level so small that rewriting it is cheap.
@@ -56,6 +58,18 @@ func options(disk *fuse.FS) *pebble.Options {
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	return opts
 }
+
+func create(disk *fuse.FS, dir string) (*pebble.DB, error) {
+	opts := options(disk)
+	opts.ErrorIfExists = true
+	return pebble.Open(dir, opts)
+}
+
+// unlocked spares a reader Pebble's lock file, which a read-only disk would
+// refuse. The ledger's own lock, on its folder, keeps writers out.
+type unlocked struct{ *fuse.FS }
+
+func (unlocked) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
 
 // logger keeps Pebble off the terminal. What Pebble would exit for blows the
 // fuse, after which it can do no harm by going on.
@@ -82,11 +96,11 @@ func (s *Store) get(key []byte) ([]byte, error) {
 
 // scan visits the keys from lower up to but excluding upper, until visit returns
 // false. Its arguments are valid only during the call.
-func (s *Store) scan(lower, upper []byte, visit func(key, value []byte) bool) error {
+func scan(r pebble.Reader, lower, upper []byte, visit func(key, value []byte) bool) error {
 	if bytes.Compare(lower, upper) >= 0 {
 		return nil
 	}
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+	it, err := r.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
 	if err != nil {
 		return classify(err)
 	}

@@ -1,111 +1,178 @@
 package store
 
 import (
-	"crypto/sha256"
-	"slices"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
 
-	tlogproof "github.com/transparency-dev/formats/proof"
-	"github.com/transparency-dev/merkle/compact"
-	"github.com/transparency-dev/merkle/proof"
-	"github.com/transparency-dev/merkle/rfc6962"
+	"golang.org/x/mod/sumdb/tlog"
 )
 
-// Only every eighth level of the tree is stored. Those are the hashes that C2SP
-// tiles are made of, and any other node is the root of at most 128 of them.
-const tileHeight = 8
-
-func ranges() *compact.RangeFactory {
-	return &compact.RangeFactory{Hash: rfc6962.DefaultHasher.HashChildren}
-}
-
-func rootOf(tree *compact.Range) ([]byte, error) {
-	if tree.End() == 0 {
-		return rfc6962.DefaultHasher.EmptyRoot(), nil
+// Tree reads the log as one write left it. It returns only what it has traced to
+// the edge, which was checked against the root on opening, so damage is found
+// here and not by whoever is handed the result.
+//
+// A Tree may be used during later writes, by one goroutine.
+type Tree struct {
+	store *Store
+	edge  *edge
+	// recent holds the last full row that was checked in each tier.
+	recent [tiers]struct {
+		index  uint64
+		hashes row
 	}
-	return tree.GetRootHash(nil)
 }
 
-// tile returns the stored hashes of the subtree under top, which is as many as
-// the log has grown so far.
-func (s *Store) tile(top compact.NodeID) ([][]byte, error) {
-	level, first := top.Level-tileHeight, top.Index<<tileHeight
-	width := min(1<<tileHeight, s.head.Size>>level-first)
-	hashes := make([]byte, 0, width*sha256.Size)
-	err := s.scan(hashKey(level, first), hashKey(level, first+width), func(_, hash []byte) bool {
-		hashes = append(hashes, hash...)
-		return true
-	})
+// Tree returns a reader of the log at a state of s.
+func (s *Store) Tree(at *State) *Tree { return &Tree{store: s, edge: &at.edge} }
+
+func (t *Tree) row(id rowID) (row, error) {
+	if last, _ := t.edge.last(id.tier); id == last {
+		return t.edge.rows[id.tier], nil
+	}
+	recent := &t.recent[id.tier]
+	if recent.hashes != nil && recent.index == id.index {
+		return recent.hashes, nil
+	}
+	parent, err := t.row(rowID{id.tier + 1, id.index / rowWidth})
 	if err != nil {
 		return nil, err
 	}
-	if uint64(len(hashes)) != width*sha256.Size {
-		return nil, damaged("hashes are missing from entry %d on", first<<level)
+	hashes, err := t.store.get(rowKey(id))
+	if err != nil {
+		return nil, from(id.first(), err)
 	}
-	return slices.Collect(slices.Chunk(hashes, sha256.Size)), nil
+	if len(hashes) != rowWidth*tlog.HashSize || row(hashes).node(rowHeight, 0) != parent.at(int(id.index%rowWidth)) {
+		return nil, from(id.first(), damaged("the stored hashes do not match the signed tree"))
+	}
+	recent.index, recent.hashes = id.index, hashes
+	return hashes, nil
 }
 
-// nodes returns the hashes of complete subtrees of the log, reading each tile once.
-func (s *Store) nodes(ids []compact.NodeID) (hashes [][]byte, err error) {
-	tiles := map[compact.NodeID][][]byte{}
-	for _, id := range ids {
-		height := id.Level % tileHeight
-		top := compact.NewNodeID(id.Level-height+tileHeight, id.Index>>(tileHeight-height))
-		if tiles[top] == nil {
-			if tiles[top], err = s.tile(top); err != nil {
-				return nil, err
-			}
+// node returns the root of a complete subtree.
+func (t *Tree) node(level int, index uint64) (tlog.Hash, error) {
+	if index >= t.edge.size>>level {
+		return tlog.Hash{}, fmt.Errorf("a tree of %d entries has no node %d on level %d", t.edge.size, index, level)
+	}
+	height := level % rowHeight
+	first := index << height
+	r, err := t.row(rowID{level / rowHeight, first / rowWidth})
+	if err != nil {
+		return tlog.Hash{}, err
+	}
+	return r.node(height, int(first%rowWidth)), nil
+}
+
+// ReadHashes implements tlog.HashReader.
+func (t *Tree) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
+	hashes = make([]tlog.Hash, len(indexes))
+	for i, stored := range indexes {
+		level, index := tlog.SplitStoredHashIndex(stored)
+		if hashes[i], err = t.node(level, uint64(index)); err != nil {
+			return nil, err
 		}
-		offset := id.Index << height % (1 << tileHeight)
-		subtree := ranges().NewEmptyRange(0)
-		for _, hash := range tiles[top][offset:][:1<<height] {
-			if err := subtree.Append(hash, nil); err != nil {
-				return nil, err
-			}
-		}
-		hashes = append(hashes, subtree.Hashes()[0])
 	}
 	return hashes, nil
 }
 
-// treeAt returns the tree of the first size entries.
-func (s *Store) treeAt(size uint64) (tree *compact.Range, root []byte, err error) {
-	hashes, err := s.nodes(compact.RangeNodes(0, size, nil))
-	if err != nil {
-		return nil, nil, err
-	}
-	if tree, err = ranges().NewRange(0, size, hashes); err != nil {
-		return nil, nil, err
-	}
-	root, err = rootOf(tree)
-	return tree, root, err
+// Root returns the root of the first size entries.
+func (t *Tree) Root(size uint64) ([32]byte, error) { return tlog.TreeHash(int64(size), t) }
+
+// Inclusion proves that an entry is among the first size.
+func (t *Tree) Inclusion(index, size uint64) ([][32]byte, error) {
+	return plain(tlog.ProveRecord(int64(size), int64(index), t))
 }
 
-// Prove returns the tlog-proof of an entry under the latest checkpoint. It
-// checks the proof, so that damage is found here and not by whoever gets it.
-func (s *Store) Prove(index uint64) ([]byte, error) {
-	hasher := rfc6962.DefaultHasher
-	plan, err := proof.Inclusion(index, s.head.Size)
+// Consistency proves that the first size entries begin with the first old.
+func (t *Tree) Consistency(old, size uint64) ([][32]byte, error) {
+	if old == 0 {
+		return nil, nil
+	}
+	return plain(tlog.ProveTree(int64(size), int64(old), t))
+}
+
+func plain(proof []tlog.Hash, err error) ([][32]byte, error) {
+	var hashes [][32]byte
+	for _, hash := range proof {
+		hashes = append(hashes, hash)
+	}
+	return hashes, err
+}
+
+// Nodes returns count hashes of one level, end to end.
+func (t *Tree) Nodes(level int, first uint64, count int) ([]byte, error) {
+	hashes := make([]byte, 0, count*tlog.HashSize)
+	for i := range uint64(count) {
+		hash, err := t.node(level, first+i)
+		if err != nil {
+			return nil, err
+		}
+		hashes = append(hashes, hash[:]...)
+	}
+	return hashes, nil
+}
+
+// Entry returns one entry.
+func (t *Tree) Entry(index uint64) ([]byte, error) {
+	data, err := t.store.get(entryKey(index))
 	if err != nil {
-		return nil, err
+		return nil, from(index, err)
 	}
-	hashes, err := s.nodes(plan.IDs)
+	return data, t.match(index, data)
+}
+
+func (t *Tree) match(index uint64, data []byte) error {
+	leaf, err := t.node(0, index)
+	if err == nil && leaf != tlog.RecordHash(data) {
+		return from(index, damaged("the entry is missing or does not match the signed tree"))
+	}
+	return err
+}
+
+// Entries visits the entries from first up to but excluding end, until visit
+// returns false. data is valid only during the call.
+func (t *Tree) Entries(first, end uint64, visit func(index uint64, data []byte) bool) error {
+	next, more := first, true
+	var mismatch error
+	err := scan(t.store.db, entryKey(first), entryKey(end), func(key, data []byte) bool {
+		if !isEntryKey(key) {
+			return true
+		}
+		if !bytes.Equal(key, entryKey(next)) {
+			return false
+		}
+		if mismatch = t.match(next, data); mismatch != nil {
+			return false
+		}
+		more = visit(next, data)
+		next++
+		return more
+	})
+	switch {
+	case mismatch != nil:
+		return mismatch
+	case err != nil:
+		return from(next, err)
+	case more && next < end:
+		return from(next, damaged("the entry is missing"))
+	}
+	return nil
+}
+
+// Verify reads every entry and hash, and so names the first that is damaged.
+func (t *Tree) Verify(ctx context.Context) error {
+	err := t.Entries(0, t.edge.size, func(uint64, []byte) bool { return ctx.Err() == nil })
 	if err != nil {
-		return nil, err
+		return err
 	}
-	path, err := plan.Rehash(hashes, hasher.HashChildren)
-	if err != nil {
-		return nil, err
+	return context.Cause(ctx)
+}
+
+// from adds to damage the first entry that it affects.
+func from(index uint64, err error) error {
+	if damage, ok := errors.AsType[DamageError](err); ok {
+		return damaged("at entry %d: %w", index, damage.Cause)
 	}
-	entry, err := s.get(numberKey(entrySpace, index))
-	if err != nil {
-		return nil, err
-	}
-	if proof.VerifyInclusion(hasher, index, s.head.Size, hasher.HashLeaf(entry), path, s.head.Root[:]) != nil {
-		return nil, damaged("entry %d does not match the signed tree", index)
-	}
-	p := tlogproof.TLogProof{Index: index, ExtraData: entry, Checkpoint: s.checkpoint}
-	for _, hash := range path {
-		p.Hashes = append(p.Hashes, [sha256.Size]byte(hash))
-	}
-	return p.Marshal(), nil
+	return err
 }

@@ -1,14 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
-	"crypto/sha256"
+	"errors"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/transparency-dev/merkle/compact"
-	"github.com/transparency-dev/merkle/rfc6962"
-
-	"github.com/sequester/sequester/ledger/internal/head"
+	"golang.org/x/mod/sumdb/tlog"
 )
 
 // Write gathers changes that become durable together or not at all. Any error
@@ -16,13 +14,16 @@ import (
 type Write struct {
 	store   *Store
 	batch   *pebble.Batch
+	next    *State
 	claimed map[string]bool
 	err     error
 }
 
 // Begin starts the store's next write.
 func (s *Store) Begin() *Write {
-	return &Write{store: s, batch: s.db.NewBatch(), claimed: map[string]bool{}}
+	next := *s.state
+	next.Commit++
+	return &Write{store: s, batch: s.db.NewBatch(), next: &next, claimed: map[string]bool{}}
 }
 
 func (w *Write) keep(err error) { w.err = cmp.Or(w.err, err) }
@@ -42,27 +43,26 @@ func (w *Write) Claim(keys []string) bool {
 		}
 		w.claimed[key] = true
 	}
+	w.Spend(keys)
+	return true
+}
+
+// Spend marks keys as used, whether or not they were.
+func (w *Write) Spend(keys []string) {
 	for _, key := range keys {
 		w.set(textKey(claimSpace, key), nil)
 	}
-	return true
 }
 
 // Append adds entries to the log and returns the index of the first.
 func (w *Write) Append(entries [][]byte) uint64 {
-	tree := w.store.tree
-	first := tree.End()
+	edge := &w.next.edge
+	first := edge.size
 	for _, entry := range entries {
-		w.set(numberKey(entrySpace, tree.End()), entry)
-		w.keep(tree.Append(rfc6962.DefaultHasher.HashLeaf(entry), w.setNode))
+		w.set(entryKey(edge.size), entry)
+		edge.grow(tlog.RecordHash(entry), func(id rowID, full row) { w.set(rowKey(id), full) })
 	}
 	return first
-}
-
-func (w *Write) setNode(id compact.NodeID, hash []byte) {
-	if id.Level%tileHeight == 0 {
-		w.set(hashKey(id.Level, id.Index), hash)
-	}
 }
 
 // Set stores a value, or deletes it if data is nil.
@@ -74,24 +74,55 @@ func (w *Write) Set(key string, data []byte) {
 	w.set(textKey(valueSpace, key), data)
 }
 
-// Commit signs a checkpoint and syncs it with the changes. The store shows that
-// checkpoint only once the sync has succeeded.
-func (w *Write) Commit() error {
+// Seal makes the store's seal at least as strong as seal.
+func (w *Write) Seal(seal Seal) { w.next.Seal = max(w.next.Seal, seal) }
+
+// Aim seals the store, and keeps the checkpoint that it has to reach.
+func (w *Write) Aim(target []byte) {
+	w.Seal(Sealed)
+	w.set([]byte{targetSpace}, target)
+}
+
+// Unseal lifts the seal. The write fails unless the store is not retired and its
+// tree is now exactly that of the checkpoint given to Aim.
+func (w *Write) Unseal() {
+	target, err := w.store.Target()
+	w.keep(err)
+	size, root, err := w.store.key.Open(target)
+	w.keep(err)
+	reached, err := w.store.Tree(w.next).Root(w.next.edge.size)
+	w.keep(err)
+	if w.next.Seal != Sealed || size != w.next.edge.size || root != reached {
+		w.keep(errors.New("the store has not reached the checkpoint that unseals it"))
+		return
+	}
+	w.next.Seal = Unsealed
+	w.keep(w.batch.Delete([]byte{targetSpace}, nil))
+}
+
+// Commit syncs the changes, with a new checkpoint unless the store is sealed. The
+// store shows them only once the sync has succeeded.
+func (w *Write) Commit() (err error) {
 	defer w.batch.Close()
-	s := w.store
-	root, err := rootOf(s.tree)
-	if err != nil {
-		return err
+	s, next := w.store, w.next
+	if next.root, err = s.Tree(next).Root(next.edge.size); err != nil || w.err != nil {
+		return cmp.Or(w.err, err)
 	}
-	next := head.Head{Commit: s.head.Commit + 1, Size: s.tree.End(), Root: [sha256.Size]byte(root)}
-	checkpoint, err := s.key.Sign(next.Size, root)
-	if err != nil {
-		return err
+	if next.Seal == Unsealed {
+		next.Size, next.Root = next.Stored()
+		if next.Checkpoint, err = s.key.Sign(next.Size, next.Root); err != nil {
+			return err
+		}
 	}
-	w.set(numberKey(checkpointSpace, next.Commit), checkpoint)
-	if s.checkpoint != nil {
+	for tier, hashes := range next.edge.rows {
+		if !bytes.Equal(hashes, s.state.edge.rows[tier]) {
+			w.set(edgeKey(tier), hashes)
+		}
+	}
+	w.set(numberKey(stateSpace, next.Commit), next.marshal())
+	if s.state.Commit > 0 {
 		// Each of these keys is set once, so its deletion need leave no tombstone.
-		w.keep(w.batch.SingleDelete(numberKey(checkpointSpace, s.head.Commit), nil))
+		w.keep(w.batch.SingleDelete(numberKey(stateSpace, s.state.Commit), nil))
 	}
 	if w.err != nil {
 		return w.err
@@ -100,6 +131,6 @@ func (w *Write) Commit() error {
 	if err := cmp.Or(s.disk.Err(), err); err != nil {
 		return err
 	}
-	s.head, s.checkpoint = next, checkpoint
+	s.state = next
 	return nil
 }
