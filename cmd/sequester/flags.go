@@ -39,6 +39,10 @@ func addDirFlag(cmd *cobra.Command, dir *string) {
 	cmd.Flags().StringVarP(dir, dirFlag, "C", ".", "a folder `DIR` of the repository")
 }
 
+func addLogTokenFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVar(file, "token-file", "", "send the log the bearer token in this `FILE`")
+}
+
 func addJSONFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
 func require(cmd *cobra.Command, flag string) {
