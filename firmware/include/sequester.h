@@ -109,7 +109,7 @@ typedef struct {
     uint32_t groups;    /* bit i: groups[i], which must come earlier, is a member */
 } sequester_group;
 
-/* No two logs, and no two witnesses, may have the same key. */
+/* No two logs may share a key or an origin, and no two witnesses a key. */
 typedef struct {
     /* At least one, oldest first. A log that a device's state may name has to
      * stay in the list, if only as retired or distrusted. */
