@@ -5,10 +5,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/ledger/internal/fuse"
 	"github.com/sequester/sequester/ledger/internal/head"
 	"github.com/sequester/sequester/ledger/internal/signing"
 	"github.com/sequester/sequester/ledger/internal/store"
@@ -17,59 +20,114 @@ import (
 // folder names the files of a ledger.
 type folder string
 
-func (d folder) key() string     { return filepath.Join(string(d), "signing.key") }
-func (d folder) newKey() string  { return filepath.Join(string(d), "signing.key.new") }
-func (d folder) head() string    { return filepath.Join(string(d), "head") }
-func (d folder) store() string   { return filepath.Join(string(d), "store") }
-func (d folder) suspect() string { return filepath.Join(string(d), "suspect") }
+func (d folder) file(name string) string { return filepath.Join(string(d), name) }
+
+func (d folder) key() string     { return d.file("signing.key") }
+func (d folder) newKey() string  { return d.file("signing.key.new") }
+func (d folder) head() string    { return d.file("head") }
+func (d folder) store() string   { return d.file("store") }
+func (d folder) suspect() string { return d.file("suspect") }
+func (d folder) copying() string { return d.file("copying") }
+func (d folder) retired() string { return d.file("retired") }
+
+// files lists all that belongs to one ledger.
+func (d folder) files() []string {
+	return []string{d.store(), d.head(), d.key(), d.newKey(), d.suspect(), d.retired(), d.copying()}
+}
+
+// occupied reports whether the folder holds any part of a ledger.
+func (d folder) occupied(disk vfs.FS) bool {
+	return slices.ContainsFunc(d.files(), func(path string) bool { return present(disk, path) })
+}
+
+// holdsOnly refuses a folder that has more than the given files, and those that
+// even a new folder or disk may have.
+func (d folder) holdsOnly(disk vfs.FS, allowed ...string) error {
+	names, err := disk.List(string(d))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return problem.Input("cannot use %s: %w", d, err).Hint("name a new or empty folder")
+	}
+	for _, name := range names {
+		if name != ".gitignore" && name != "lost+found" && !slices.Contains(allowed, d.file(name)) {
+			return problem.Input("%s is not empty", d).Hint("name a new or empty folder; nothing is ever overwritten")
+		}
+	}
+	return nil
+}
+
+// hideFromGit keeps a private key from being committed with a folder around it.
+func (d folder) hideFromGit(disk *fuse.FS) {
+	if path := d.file(".gitignore"); !present(disk, path) {
+		writeFile(disk, path, "*\n")
+	}
+}
 
 // markSuspect makes every Open read the whole store, until one finds it intact.
 // If even this cannot be written, the damage is found again when it is next read.
 func (d folder) markSuspect() { _ = os.WriteFile(d.suspect(), nil, 0o600) }
 
-// present errs on the side of yes, which is the cautious side for every caller
-// that could overwrite the file.
-func present(disk vfs.FS, path string) bool {
-	_, err := disk.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
 func missing(what string) error {
 	return store.DamageError{Cause: errors.New(what + " is missing")}
 }
 
+var errNoKey = missing("the signing key")
+
+// checks reads the key and head, against which the store has to be checked. With
+// errNoKey it still gives the head, if there is one.
+func (d folder) checks(disk vfs.FS) (checks store.Options, err error) {
+	var headErr error
+	if checks.Acknowledged, headErr = head.Read(disk, d.head()); isNewer(headErr) {
+		return checks, headErr
+	}
+	if exists(disk, d.copying()) {
+		return checks, errUnfinishedCopy
+	}
+	switch checks.Key, err = signing.Load(d.key()); {
+	case errors.Is(err, fs.ErrNotExist):
+		return checks, errNoKey
+	case err != nil:
+		return checks, err
+	case errors.Is(headErr, fs.ErrNotExist):
+		return checks, missing("the head file")
+	case headErr != nil:
+		return checks, headErr
+	case !present(disk, d.store()):
+		return checks, missing("the store")
+	}
+	return checks, nil
+}
+
 // load opens the key, head and store, which are valid only together.
 func (l *Ledger) load() error {
-	acknowledged, headErr := head.Read(l.disk, l.dir.head())
-	if _, newer := errors.AsType[head.NewerError](headErr); newer {
-		return headErr
+	if err := l.dir.finishSuccession(l.disk); err != nil {
+		return err
 	}
-	var err error
-	switch l.key, err = signing.Load(l.dir.key()); {
-	case errors.Is(err, fs.ErrNotExist):
+	retired := present(l.disk, l.dir.retired())
+	checks, err := l.dir.checks(l.disk)
+	if errors.Is(err, errNoKey) && !retired {
 		untouched := !present(l.disk, l.dir.head()) && !present(l.disk, l.dir.store())
-		unfinished := present(vfs.Default, l.dir.newKey()) && acknowledged.Commit <= 1
+		unfinished := present(vfs.Default, l.dir.newKey()) && checks.Acknowledged.Commit <= 1
 		if untouched || unfinished {
 			return l.create()
 		}
-		return missing("the signing key")
-	case err != nil:
-		return err
-	case errors.Is(headErr, fs.ErrNotExist):
-		return missing("the head file")
-	case headErr != nil:
-		return headErr
-	case !present(l.disk, l.dir.store()):
-		return missing("the store")
 	}
-
-	suspect := present(vfs.Default, l.dir.suspect())
-	l.store, err = store.Open(l.alive, l.disk, l.dir.store(), store.Options{Key: l.key, Acknowledged: acknowledged, Scrub: suspect})
 	if err != nil {
 		return err
 	}
-	if suspect {
+
+	l.key, checks.Scrub = checks.Key, present(vfs.Default, l.dir.suspect())
+	if l.store, err = store.Open(l.alive, l.disk, l.dir.store(), checks); err != nil {
+		return err
+	}
+	if checks.Scrub {
 		if err := os.Remove(l.dir.suspect()); err != nil {
+			return err
+		}
+	}
+	if retired && l.store.State().Seal != store.Retired {
+		w := l.store.Begin()
+		w.Seal(store.Retired)
+		if err := w.Commit(); err != nil {
 			return err
 		}
 	}
@@ -140,12 +198,4 @@ func (l *Ledger) discardUnfinished() error {
 		return err
 	}
 	return os.Remove(l.dir.newKey())
-}
-
-func syncFolder(disk vfs.FS, path string) error {
-	dir, err := disk.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

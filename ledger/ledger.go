@@ -19,7 +19,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger/internal/dirlock"
 	"github.com/sequester/sequester/ledger/internal/fuse"
 	"github.com/sequester/sequester/ledger/internal/head"
@@ -110,7 +109,7 @@ func acquire(ctx context.Context, opts Options) (*dirlock.Lock, error) {
 		return lock, dir.explain(err)
 	}
 	if opts.NoWait {
-		return nil, problem.Refused("%w: %s", ErrBusy, dir).Hint("let the other sequester finish, or stop it")
+		return nil, errBusy(dir)
 	}
 	if opts.OnWait != nil {
 		opts.OnWait()
@@ -124,7 +123,7 @@ func acquire(ctx context.Context, opts Options) (*dirlock.Lock, error) {
 // ReadKey returns the public key of the ledger in dir without waiting for its
 // owner. Before the ledger's first use the error matches fs.ErrNotExist.
 func ReadKey(dir string) (vkey string, err error) {
-	key, err := signing.Load(folder(dir).key())
+	key, err := signing.Load(folder(dir).newest(folder.key))
 	if errors.Is(err, os.ErrNotExist) {
 		return "", err
 	}
@@ -143,7 +142,7 @@ func ReadSize(dir string) (uint64, error) {
 	// The owner rewrites the head in place, so a read can catch half of each.
 	const tries = 10
 	for try := 1; ; try++ {
-		h, err := head.Read(vfs.Default, folder(dir).head())
+		h, err := head.Read(vfs.Default, folder(dir).newest(folder.head))
 		if errors.Is(err, os.ErrNotExist) {
 			err = missing("the head file")
 		}
@@ -168,9 +167,7 @@ func (l *Ledger) Close() error { return l.close() }
 // returns that failure. It must follow every use of the disk, since the fuse
 // hides failed writes from whoever made them.
 func (l *Ledger) check(err error) error {
-	if err != nil {
-		l.disk.Blow(err)
-	}
+	l.disk.Keep(err)
 	return l.dir.explain(l.disk.Err())
 }
 

@@ -34,6 +34,13 @@ func New(disk vfs.FS) *FS {
 // Blow stops all further changes. The first cause is kept.
 func (fs *FS) Blow(cause error) { fs.blow(cause) }
 
+// Keep blows the fuse if err is not nil.
+func (fs *FS) Keep(err error) {
+	if err != nil {
+		fs.Blow(err)
+	}
+}
+
 // Err returns what blew the fuse, or nil.
 func (fs *FS) Err() error { return context.Cause(fs.intact) }
 
@@ -43,9 +50,7 @@ func (fs *FS) Blown() <-chan struct{} { return fs.intact.Done() }
 // change runs op unless the fuse has blown, and always reports success.
 func (fs *FS) change(op func() error) error {
 	if fs.Err() == nil {
-		if err := op(); err != nil {
-			fs.Blow(err)
-		}
+		fs.Keep(op())
 	}
 	return nil
 }
@@ -155,8 +160,6 @@ func (f *file) SyncTo(length int64) (fullSync bool, err error) {
 func (f *file) Preallocate(_, _ int64) error { return nil }
 
 func (f *file) Close() error {
-	if err := f.File.Close(); err != nil {
-		f.fs.Blow(err)
-	}
+	f.fs.Keep(f.File.Close())
 	return nil
 }

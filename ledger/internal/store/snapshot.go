@@ -35,9 +35,7 @@ func (s *Snapshot) CopyTo(ctx context.Context, disk *fuse.FS, dir string) error 
 		return context.Cause(ctx)
 	}
 	written := func(err error) bool {
-		if err != nil {
-			disk.Blow(err)
-		}
+		disk.Keep(err)
 		return disk.Err() == nil
 	}
 	batch := db.NewBatch()
