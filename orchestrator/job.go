@@ -125,8 +125,8 @@ func (j *job) storedVerdict() (record *journal.Record, err error) {
 	if j.journal, err = j.early.journal(); err != nil {
 		return nil, err
 	}
-	if j.settings.Model == nil || j.options.Again {
-		return nil, nil
+	if err := j.journal.CheckUnsealed(); err != nil || j.settings.Model == nil || j.options.Again {
+		return nil, err
 	}
 	record, err = j.journal.Stored(j.evidence)
 	j.stored = record != nil

@@ -1,13 +1,13 @@
 package orchestrator
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
+	"github.com/sequester/sequester/orchestrator/internal/entry"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
 	"github.com/sequester/sequester/orchestrator/internal/report"
@@ -62,19 +62,25 @@ func ReadLog(ctx context.Context, options LogOptions, visit func(LogEntry) error
 			story = report.Story(e)
 		}
 		found, statementNext := false, false
-		for entry, err := range j.Ledger().Entries(0) {
+		for stored, err := range j.Ledger().Entries(0) {
 			if err = errors.Join(err, ctx.Err()); err != nil {
 				return err
 			}
-			kind, rest, _ := bytes.Cut(entry.Data, []byte("\n"))
-			ofJob := bytes.HasPrefix(rest, []byte("job "+options.Job+"\n"))
+			parsed, _ := entry.Parse(stored.Data) // One that does not parse is of no job.
+			record, isRecord := parsed.(entry.Record)
+			ofJob := isRecord && record.Header().Job == options.Job
 			if options.Job == "" || ofJob || statementNext {
 				found = true
-				if err := visit(LogEntry{entry, story[entry.Index]}); err != nil {
+				if err := visit(LogEntry{stored, story[stored.Index]}); err != nil {
 					return err
 				}
 			}
-			statementNext = ofJob && string(kind) == journal.EndType
+			switch parsed.(type) {
+			case *entry.End, *entry.Release:
+				statementNext = ofJob
+			default:
+				statementNext = false
+			}
 		}
 		if options.Job != "" && !found {
 			return journal.UnknownJob(options.Job)

@@ -61,6 +61,9 @@ func (j *job) notes(record *journal.Record) []string {
 	if j.stored {
 		notes = append(notes, fmt.Sprintf("this is the stored verdict of attempt %d on the same content; --again spends a new attempt", record.Evidence.Attempt))
 	}
+	if j.settings.Witnesses != "" {
+		notes = append(notes, "no witness has cosigned this receipt yet; `sequester receipt refresh RECEIPT` asks them")
+	}
 	if reviewed := record.Evidence.Candidate.Commit; reviewed != j.candidate.Commit {
 		notes = append(notes, "the receipt is for commit "+reviewed+", which made the same change")
 	}

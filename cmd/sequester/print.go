@@ -45,6 +45,15 @@ func printOut(data []byte) error {
 
 func printLine(text string) error { return printOut([]byte(safetext.Line(text) + "\n")) }
 
+func printLines(lines ...string) error {
+	for _, line := range lines {
+		if err := printLine(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func printJSON[T any](v T) error {
 	data, err := safetext.JSON(v)
 	if err != nil {

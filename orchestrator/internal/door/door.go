@@ -53,7 +53,7 @@ func Open(listener net.Listener, options Options) (*Door, error) {
 	s := &session{
 		attempt: options.Attempt, gate: gate, actor: options.Actor, brief: options.Brief,
 		dialect: options.Dialect, anchor: options.Anchor, progress: options.Progress,
-		decided: map[callKey]bool{}, hooked: map[string]bool{},
+		decided: map[callKey]bool{}, hooked: map[string]bool{}, numbers: map[string][]int{}, returned: map[int]bool{},
 		shown: make([]bool, len(options.Brief.Pages)), pending: map[int][]int{},
 	}
 	b, err := broker.New(broker.Options{

@@ -46,7 +46,11 @@ type session struct {
 	mu      sync.Mutex
 	decided map[callKey]bool
 	// hooked has the id of each decided call, and whether a hook then asked about it.
-	hooked    map[string]bool
+	hooked map[string]bool
+	// numbers has the decisions on each call id, which a provider may use again, and
+	// returned those whose result is on record.
+	numbers   map[string][]int
+	returned  map[int]bool
 	checkedIn bool
 	hooks     int
 	decisions int
@@ -111,7 +115,7 @@ func (s *session) record(call review.ToolCall, decision authority.Decision) erro
 	if s.decisions++; s.decisions > maxDecisions {
 		return s.shut(fmt.Errorf("the reviewer made more than %d tool calls", maxDecisions))
 	}
-	err := s.attempt.RecordDecision(evidence.Decision{
+	number, err := s.attempt.RecordDecision(evidence.Decision{
 		Tool: safetext.Clip(call.Name, maxNameBytes), Input: safetext.Clip(call.Input, maxInputBytes),
 		InputSHA256: evidence.Digest([]byte(call.Input)),
 		Allowed:     decision.Allowed, Rule: decision.Rule, Reason: decision.Reason,
@@ -119,6 +123,7 @@ func (s *session) record(call review.ToolCall, decision authority.Decision) erro
 	if err != nil {
 		return s.shut(err)
 	}
+	s.numbers[call.ID] = append(s.numbers[call.ID], number)
 	s.progress(fmt.Sprintf("reviewing: %s", evidence.Count(s.decisions, "tool call")))
 	return nil
 }
@@ -173,7 +178,23 @@ func (s *session) ToolResults(_ context.Context, results []broker.ToolResult) er
 			return s.shut(errors.New("the Task Host sent a tool result without its hook having asked about the call"))
 		}
 	}
+	if s.broken == nil {
+		s.expectResults(results)
+	}
 	return s.broken
+}
+
+// expectResults has the first result of each decision recorded.
+func (s *session) expectResults(results []broker.ToolResult) {
+	seen := map[string]int{}
+	for _, result := range results {
+		numbers := s.numbers[result.ID]
+		number := numbers[min(seen[result.ID], len(numbers)-1)]
+		if seen[result.ID]++; !s.returned[number] {
+			s.returned[number] = true
+			s.attempt.ExpectResult(evidence.Result{Decision: number, TextSHA256: evidence.Digest([]byte(result.Text))})
+		}
+	}
 }
 
 // Record puts a provider call in the ledger and notes what it showed the model.

@@ -43,8 +43,11 @@ type Evidence struct {
 	Round     int       `json:"round"`
 	History   History   `json:"history"`
 	Earlier   *Earlier  `json:"earlier,omitempty"`
-	Policy    Policy    `json:"policy"`
-	Packet    Packet    `json:"packet"`
+	// Succeeds names the ledger whose place this one took. Attempts that were made
+	// there are not counted.
+	Succeeds string `json:"succeeds,omitempty"`
+	Policy   Policy `json:"policy"`
+	Packet   Packet `json:"packet"`
 
 	// Host is set for an outside Task Host.
 	Host    *Host           `json:"host,omitempty"`
@@ -54,6 +57,7 @@ type Evidence struct {
 	Checks      *Checks       `json:"checks,omitempty"`
 	Calls       []Call        `json:"calls,omitempty"`
 	Decisions   []Decision    `json:"decisions,omitempty"`
+	Results     []Result      `json:"results,omitempty"`
 	Hooks       []Hook        `json:"hooks,omitempty"`
 	Submissions []Submission  `json:"submissions,omitempty"`
 	Spend       *broker.Spend `json:"spend,omitempty"`
@@ -67,12 +71,19 @@ type Candidate struct {
 	Base       string `json:"base"`
 	Content    string `json:"content"`
 	Worktree   bool   `json:"worktree"`
+	// LostRepository is the digest of a name that only the ledger still tells of.
+	LostRepository string `json:"lost_repository,omitempty"`
 }
 
-// Lineage names the evolving change. Its salt is the same for all its attempts.
+// Repo returns the digest of the repository's name.
+func (c Candidate) Repo() string { return cmp.Or(c.LostRepository, Digest([]byte(c.Repository))) }
+
+// Lineage names the evolving change. Its salt opens its id, which is what the
+// ledger has, and both are set only for a model's attempt.
 type Lineage struct {
 	Name string `json:"name"`
 	Salt string `json:"salt,omitempty"`
+	ID   string `json:"id,omitempty"`
 }
 
 // History is what other attempts on the same content did. Each number is an
@@ -197,6 +208,14 @@ type Decision struct {
 	Reason      string `json:"reason,omitempty"`
 }
 
+// Result is what the Task Host said that a tool call returned.
+type Result struct {
+	Entry uint64 `json:"entry"`
+	// Decision is the number of the call's decision, from 1.
+	Decision   int    `json:"decision"`
+	TextSHA256 string `json:"text_sha256"`
+}
+
 // Hook is one run of an outside Task Host's hook.
 type Hook struct {
 	Entry uint64 `json:"entry"`
@@ -265,11 +284,16 @@ func (e *Evidence) Statement(encoded []byte) receipt.Statement {
 	if e.Attempt > 0 {
 		basis = receipt.BasisModel
 	}
+	var extensions []receipt.Extension
+	if e.Succeeds != "" {
+		extensions = append(extensions, receipt.Extension{Name: "x-earlier", Value: "unknown"})
+	}
 	c := e.Candidate
 	return receipt.Statement{
-		Repo: Digest([]byte(c.Repository)), Commit: c.Commit, Tree: c.Tree, Base: c.Base, Content: c.Content,
+		Repo: c.Repo(), Commit: c.Commit, Tree: c.Tree, Base: c.Base, Content: c.Content,
 		Packet: e.Packet.Digest, Policy: e.Policy.Digest(), Evidence: Digest(encoded),
 		Attempt: e.Attempt, Round: e.Round, Basis: basis, Verdict: e.Verdict, Authorizes: e.Authorizes, Time: e.Time,
+		Extensions: extensions,
 	}
 }
 

@@ -1,6 +1,9 @@
 package evidence
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+)
 
 // PolicyFormat is the value of Policy.Format.
 const PolicyFormat = "sequester/policy/v1"
@@ -14,6 +17,8 @@ type Policy struct {
 	Filter FilterPolicy `json:"filter"`
 	Probes []string     `json:"probes"`
 	Model  *ModelPolicy `json:"model,omitempty"`
+	// Lost is the digest of a policy that only the ledger still tells of.
+	Lost string `json:"lost,omitempty"`
 }
 
 // FilterPolicy decides what is in a packet.
@@ -59,4 +64,4 @@ func (p Policy) Canonical() []byte {
 }
 
 // Digest returns the SHA-256 of the canonical form.
-func (p Policy) Digest() string { return Digest(p.Canonical()) }
+func (p Policy) Digest() string { return cmp.Or(p.Lost, Digest(p.Canonical())) }

@@ -13,6 +13,8 @@ type Attempt struct {
 	journal *Journal
 	mu      sync.Mutex
 	e       *evidence.Evidence
+	// results wait for the next call, whose sync they share.
+	results []evidence.Result
 }
 
 // Reserve records e's probe results and uses up its job id and its sandbox's
@@ -32,12 +34,10 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 		if err := c.admit(e.Job, caps); err != nil {
 			return nil, err
 		}
-		c.content.Attempts++
-		c.content.Running = e.Job
-		c.lineage.Rounds++
+		c.begin(e.Job)
 		reserved.Attempt, reserved.Round = c.content.Attempts, c.lineage.Rounds
-		reserved.History, reserved.Lineage.Salt = c.content.History, c.lineage.Salt
-		values = c.values(e)
+		reserved.History, reserved.Lineage = c.content.History, c.named
+		values = c.values()
 		if err := j.laySpare(e.Job); err != nil {
 			return nil, err
 		}
@@ -45,7 +45,7 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 	_, err := j.log.Append(ledger.Batch{
 		Entries: [][]byte{probesEntry(&reserved), attemptEntry(&reserved)},
 		Set:     append(values, openValue(&reserved)),
-		Claim:   []string{jobClaim(e), "v1/identity/" + e.Sandbox.Identity},
+		Claim:   attemptClaims(e),
 	})
 	if err != nil {
 		return nil, err
@@ -57,26 +57,45 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 	return &Attempt{journal: j, e: e}, nil
 }
 
-// RecordCall records one stage of a provider call.
-func (a *Attempt) RecordCall(call evidence.Call) (err error) {
+// ExpectResult has a tool's result recorded with the next call. No request leaves
+// before its own call is recorded, so none can carry the result sooner.
+func (a *Attempt) ExpectResult(result evidence.Result) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if call.Entry, err = a.journal.log.Append(ledger.Batch{Entries: [][]byte{callEntry(a.e, call)}}); err != nil {
+	a.results = append(a.results, result)
+}
+
+// RecordCall records one stage of a provider call.
+func (a *Attempt) RecordCall(call evidence.Call) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var entries [][]byte
+	for _, result := range a.results {
+		entries = append(entries, resultEntry(a.e, result))
+	}
+	index, err := a.journal.log.Append(ledger.Batch{Entries: append(entries, callEntry(a.e, call))})
+	if err != nil {
 		return err
 	}
+	for _, result := range a.results {
+		result.Entry = index
+		a.take(step{Result: &result})
+		index++
+	}
+	call.Entry, a.results = index, nil
 	a.take(step{Call: &call})
 	return nil
 }
 
-// RecordDecision records the gate's answer to a tool call.
-func (a *Attempt) RecordDecision(decision evidence.Decision) (err error) {
+// RecordDecision records the gate's answer to a tool call, and returns its number.
+func (a *Attempt) RecordDecision(decision evidence.Decision) (number int, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if decision.Entry, err = a.journal.log.Append(ledger.Batch{Entries: [][]byte{decisionEntry(a.e, decision)}}); err != nil {
-		return err
+		return 0, err
 	}
 	a.take(step{Decision: &decision})
-	return nil
+	return len(a.e.Decisions), nil
 }
 
 // RecordHook records an event of the Task Host's hook, and its answer.
@@ -123,6 +142,10 @@ func (a *Attempt) take(s step) {
 }
 
 func jobClaim(e *evidence.Evidence) string { return "v1/job/" + e.Job }
+
+func attemptClaims(e *evidence.Evidence) []string {
+	return []string{jobClaim(e), "v1/identity/" + e.Sandbox.Identity}
+}
 
 // openValue marks an attempt as open, with enough to close it after a crash and
 // none of the candidate's or the model's text.

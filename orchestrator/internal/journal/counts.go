@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/entry"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 )
 
@@ -33,10 +35,9 @@ type contentCounts struct {
 }
 
 type lineageCounts struct {
-	Salt    string `json:"salt"`
-	Rounds  int    `json:"rounds"`
-	Spent   int    `json:"spent"`
-	Granted int    `json:"granted"`
+	Rounds  int `json:"rounds"`
+	Spent   int `json:"spent"`
+	Granted int `json:"granted"`
 	// SentBack is the job of the last revise or reject, until a review authorizes.
 	SentBack string `json:"sent_back,omitempty"`
 }
@@ -45,15 +46,16 @@ type lineageCounts struct {
 type counts struct {
 	content contentCounts
 	lineage lineageCounts
+
+	contentID string
+	named     evidence.Lineage
 }
 
-const openPrefix = "v1/open/"
-
-func contentKey(e *evidence.Evidence) string { return "v1/content/" + e.Candidate.Content }
-
-func lineageKey(e *evidence.Evidence) string {
-	return "v1/lineage/" + evidence.Digest([]byte(e.Lineage.Name))
-}
+const (
+	contentPrefix = "v1/content/"
+	lineagePrefix = "v1/lineage/"
+	openPrefix    = "v1/open/"
+)
 
 // settledKey holds the job of the last finished model review of the same
 // packet under the same policy.
@@ -62,18 +64,38 @@ func settledKey(e *evidence.Evidence) string {
 	return "v1/settled/" + c.Tree + "/" + c.Base + "/" + e.Policy.Digest() + "/" + strconv.FormatBool(c.Worktree)
 }
 
-func (j *Journal) readCounts(e *evidence.Evidence) (c counts, err error) {
-	if c.content, err = get[contentCounts](j.log, contentKey(e)); err != nil {
+func (j *Journal) readCounts(e *evidence.Evidence) (counts, error) {
+	return readCounts(j.log.Get, e.Candidate.Content, j.identify(e.Lineage))
+}
+
+// identify gives a lineage its salt and id. They follow from the signing key, so
+// a restored store can still tell which lineage a later entry means.
+func (j *Journal) identify(lineage evidence.Lineage) evidence.Lineage {
+	if lineage.ID == "" {
+		lineage.Salt = entry.Commit(hex.EncodeToString(j.log.Secret("lineage salts")), lineage.Name)
+		lineage.ID = entry.Commit(lineage.Salt, "lineage", lineage.Name)
+	}
+	return lineage
+}
+
+func readCounts(read reader, content string, lineage evidence.Lineage) (c counts, err error) {
+	c.contentID, c.named = content, lineage
+	if c.content, err = get[contentCounts](read, contentPrefix+content); err != nil {
 		return c, err
 	}
-	if c.lineage, err = get[lineageCounts](j.log, lineageKey(e)); c.lineage.Salt == "" {
-		c.lineage.Salt = NewSalt()
-	}
+	c.lineage, err = get[lineageCounts](read, lineagePrefix+lineage.ID)
 	return c, err
 }
 
-func (c counts) values(e *evidence.Evidence) []ledger.Value {
-	return []ledger.Value{value(contentKey(e), c.content), value(lineageKey(e), c.lineage)}
+func (c counts) values() []ledger.Value {
+	return []ledger.Value{value(contentPrefix+c.contentID, c.content), value(lineagePrefix+c.named.ID, c.lineage)}
+}
+
+// begin counts a job's attempt.
+func (c *counts) begin(job string) {
+	c.content.Attempts++
+	c.content.Running = job
+	c.lineage.Rounds++
 }
 
 // Admit returns a refusal if e's content or lineage may not have another
@@ -104,6 +126,11 @@ func (c counts) admit(job string, caps Caps) error {
 	return refusal.Hint("the owner can allow more, on the record: sequester attempts grant %s", job)
 }
 
+func (c *counts) grant(attempts int) {
+	c.content.Granted += attempts
+	c.lineage.Granted += attempts
+}
+
 // Grant allows the content and the lineage of a job more attempts.
 func (j *Journal) Grant(job string, attempts int) error {
 	e, err := j.ReadJob(job)
@@ -116,16 +143,18 @@ func (j *Journal) Grant(job string, attempts int) error {
 	if err != nil {
 		return err
 	}
-	e.Lineage.Salt = c.lineage.Salt
-	c.content.Granted += attempts
-	c.lineage.Granted += attempts
-	_, err = j.log.Append(ledger.Batch{Entries: [][]byte{grantEntry(e, attempts)}, Set: c.values(e)})
+	c.grant(attempts)
+	grant := stamp(job, &entry.Grant{Content: c.contentID, Lineage: c.named.ID, Attempts: attempts})
+	_, err = j.log.Append(ledger.Batch{Entries: [][]byte{grant}, Set: c.values()})
 	return err
 }
 
+// reader returns the value of a key, or nil if it has none.
+type reader = func(key string) ([]byte, error)
+
 // get returns the zero value for a key that is absent.
-func get[T any](log *ledger.Ledger, key string) (v T, err error) {
-	data, err := log.Get(key)
+func get[T any](read reader, key string) (v T, err error) {
+	data, err := read(key)
 	if err != nil || data == nil {
 		return v, err
 	}

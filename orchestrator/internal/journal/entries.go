@@ -1,149 +1,75 @@
 package journal
 
 import (
-	"cmp"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"strconv"
 	"time"
 
+	"github.com/sequester/sequester/orchestrator/internal/entry"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 )
 
-// entry is a type line followed by "name value" lines. Entries last for ever
-// and auditors read them, so a value is only ever a digest, a number or a word
-// of ours. Everything else enters through commit.
-type entry []byte
-
-const (
-	probesType     = "sequester/probes/v1"
-	attemptType    = "sequester/attempt/v1"
-	callType       = "sequester/call/v1"
-	decisionType   = "sequester/decision/v1"
-	submissionType = "sequester/submission/v1"
-	grantType      = "sequester/grant/v1"
-	repeatType     = "sequester/repeat/v1"
-	hookType       = "sequester/hook/v1"
-	// EndType is the entry right before a job's statement, which names no job.
-	EndType = "sequester/end/v1"
-)
-
-func newEntry(typeLine, job string) entry { return entry(typeLine+"\n").with("job", job) }
-
-func (e entry) with(name, value string) entry {
-	return fmt.Appendf(e, "%s %s\n", name, cmp.Or(value, "none"))
-}
-
-func (e entry) withNumber(name string, n int) entry { return e.with(name, strconv.Itoa(n)) }
-
-func (e entry) withFlag(name string, set bool) entry {
-	if set {
-		return e.with(name, "yes")
-	}
-	return e.with(name, "no")
-}
-
-func (e entry) stamped() []byte { return e.with("time", strconv.FormatInt(time.Now().Unix(), 10)) }
-
-// commit hides fields from whoever lacks the salt. It is HMAC-SHA256, keyed
-// with the salt's hex digits, over the fields as netstrings.
-func commit(salt string, fields ...string) string {
-	mac := hmac.New(sha256.New, []byte(salt))
-	for _, field := range fields {
-		fmt.Fprintf(mac, "%d:%s,", len(field), field)
-	}
-	return hex.EncodeToString(mac.Sum(nil))
-}
-
-func lineageID(lineage evidence.Lineage) string {
-	if lineage.Salt == "" {
-		return ""
-	}
-	return commit(lineage.Salt, "lineage", lineage.Name)
+// stamp returns a record as an entry of a job, written now.
+func stamp(job string, record entry.Record) []byte {
+	*record.Header() = entry.Head{Job: job, Time: time.Now().Unix()}
+	return entry.Marshal(record)
 }
 
 func probesEntry(e *evidence.Evidence) []byte {
-	lines := newEntry(probesType, e.Job).with("identity", e.Sandbox.Identity).with("backend", e.Sandbox.Backend)
+	probes := &entry.Probes{Identity: e.Sandbox.Identity, Backend: e.Sandbox.Backend}
 	for _, probe := range e.Probes {
-		lines = lines.with("probe", probe.Name+" "+string(probe.Outcome))
+		probes.Probes = append(probes.Probes, entry.Probe(probe.Name+" "+string(probe.Outcome)))
 	}
-	return lines.stamped()
+	return stamp(e.Job, probes)
 }
 
 func attemptEntry(e *evidence.Evidence) []byte {
-	return newEntry(attemptType, e.Job).
-		with("identity", e.Sandbox.Identity).
-		with("host", e.Policy.Host).
-		with("commit", e.Candidate.Commit).
-		with("content", e.Candidate.Content).
-		with("packet", e.Packet.Digest).
-		with("policy", e.Policy.Digest()).
-		with("lineage", lineageID(e.Lineage)).
-		withNumber("attempt", e.Attempt).
-		withNumber("round", e.Round).
-		stamped()
+	c := e.Candidate
+	return stamp(e.Job, &entry.Attempt{
+		Identity: e.Sandbox.Identity, Host: e.Policy.Host,
+		Repo: c.Repo(), Commit: c.Commit, Tree: c.Tree, Base: c.Base,
+		Content: c.Content, Packet: e.Packet.Digest, Policy: e.Policy.Digest(),
+		Lineage: e.Lineage.ID, Attempt: e.Attempt, Round: e.Round,
+	})
 }
 
 func callEntry(e *evidence.Evidence, c evidence.Call) []byte {
-	return newEntry(callType, e.Job).
-		withNumber("call", c.Number).
-		with("stage", c.Stage).
-		with("outcome", c.Outcome).
-		withFlag("output", c.Output).
-		with("detail", commit(e.Salt, "call", strconv.Itoa(c.Number), c.Stage, c.RequestSHA256, c.ResponseSHA256,
-			strconv.FormatInt(c.InputTokens, 10), strconv.FormatInt(c.OutputTokens, 10))).
-		stamped()
+	return stamp(e.Job, &entry.Call{
+		Call: c.Number, Stage: c.Stage, Outcome: c.Outcome, Output: c.Output,
+		Detail: entry.Commit(e.Salt, "call", strconv.Itoa(c.Number), c.Stage, c.RequestSHA256, c.ResponseSHA256,
+			strconv.FormatInt(c.InputTokens, 10), strconv.FormatInt(c.OutputTokens, 10)),
+	})
 }
 
 func decisionEntry(e *evidence.Evidence, d evidence.Decision) []byte {
 	number := len(e.Decisions) + 1
-	return newEntry(decisionType, e.Job).
-		withNumber("decision", number).
-		withFlag("allowed", d.Allowed).
-		with("detail", commit(e.Salt, "decision", strconv.Itoa(number), d.Tool, d.InputSHA256, d.Rule)).
-		stamped()
+	return stamp(e.Job, &entry.Decision{
+		Decision: number, Allowed: d.Allowed,
+		Detail: entry.Commit(e.Salt, "decision", strconv.Itoa(number), d.Tool, d.InputSHA256, d.Rule),
+	})
+}
+
+func resultEntry(e *evidence.Evidence, r evidence.Result) []byte {
+	return stamp(e.Job, &entry.Result{Decision: r.Decision, Detail: entry.Commit(e.Salt, "result", strconv.Itoa(r.Decision), r.TextSHA256)})
 }
 
 func hookEntry(e *evidence.Evidence, h evidence.Hook) []byte {
 	number := len(e.Hooks) + 1
-	return newEntry(hookType, e.Job).
-		withNumber("hook", number).
-		with("moment", string(h.Moment)).
-		withFlag("allowed", h.Allowed).
-		with("detail", commit(e.Salt, "hook", strconv.Itoa(number), h.Tool, h.InputSHA256)).
-		stamped()
+	return stamp(e.Job, &entry.Hook{
+		Hook: number, Moment: string(h.Moment), Allowed: h.Allowed,
+		Detail: entry.Commit(e.Salt, "hook", strconv.Itoa(number), h.Tool, h.InputSHA256),
+	})
 }
 
 func submissionEntry(e *evidence.Evidence, s evidence.Submission) []byte {
-	return newEntry(submissionType, e.Job).
-		with("content", e.Candidate.Content).
-		with("verdict", string(s.Verdict)).
-		withFlag("blocker", s.Blocker).
-		with("detail", commit(e.Salt, "submission", s.InputSHA256)).
-		stamped()
+	return stamp(e.Job, &entry.Submission{
+		Content: e.Candidate.Content, Verdict: s.Verdict, Blocker: s.Blocker, Detail: entry.Commit(e.Salt, "submission", s.InputSHA256),
+	})
 }
 
-func endEntry(e *evidence.Evidence, how ending) []byte {
-	lines := newEntry(EndType, e.Job).with("ending", string(how)).with("restates", e.Restates)
+func endEntry(e *evidence.Evidence, how entry.Ending) []byte {
+	end := &entry.End{Ending: how, Restates: e.Restates}
 	for _, reason := range e.Reasons {
-		lines = lines.with("reason", string(reason.Code))
+		end.Reasons = append(end.Reasons, string(reason.Code))
 	}
-	return lines.stamped()
-}
-
-func repeatEntry(e *evidence.Evidence, lineage lineageCounts, objector string) []byte {
-	return newEntry(repeatType, objector).
-		with("commit", e.Candidate.Commit).
-		with("lineage", lineageID(evidence.Lineage{Name: e.Lineage.Name, Salt: lineage.Salt})).
-		stamped()
-}
-
-func grantEntry(e *evidence.Evidence, attempts int) []byte {
-	return newEntry(grantType, e.Job).
-		with("content", e.Candidate.Content).
-		with("lineage", lineageID(e.Lineage)).
-		withNumber("attempts", attempts).
-		stamped()
+	return stamp(e.Job, end)
 }

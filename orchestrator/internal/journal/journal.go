@@ -20,12 +20,14 @@ const jobIDBytes = 8
 type Journal struct {
 	log   *ledger.Ledger
 	state home.State
+	// succeeds is the origin of the ledger whose place this one took, if any.
+	succeeds string
 	// counting is held from reading a count until the new one is durable.
 	counting sync.Mutex
 }
 
 // Open waits for its turn at the ledger, calling onWait if it has to, and then
-// closes the attempts that a crash left open.
+// closes the attempts that a crash left open, unless the ledger is sealed.
 func Open(ctx context.Context, state home.State, onWait func()) (*Journal, error) {
 	if err := state.Make(); err != nil {
 		return nil, err
@@ -35,7 +37,10 @@ func Open(ctx context.Context, state home.State, onWait func()) (*Journal, error
 		return nil, err
 	}
 	j := &Journal{log: log, state: state}
-	if err := j.closeInterrupted(); err != nil {
+	if j.succeeds, err = predecessor(log); err == nil && !log.Sealed() {
+		err = j.closeInterrupted()
+	}
+	if err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	return j, nil
@@ -43,6 +48,15 @@ func Open(ctx context.Context, state home.State, onWait func()) (*Journal, error
 
 // Ledger is for reading.
 func (j *Journal) Ledger() *ledger.Ledger { return j.log }
+
+// CheckUnsealed refuses a restored or retired ledger. Even its stored verdicts are
+// no answer, since it may lack what superseded them.
+func (j *Journal) CheckUnsealed() (err error) {
+	if j.log.Sealed() {
+		_, err = j.log.Append(ledger.Batch{}) // Its refusal has the cure.
+	}
+	return err
+}
 
 // Close lets the next process in.
 func (j *Journal) Close() error { return j.log.Close() }

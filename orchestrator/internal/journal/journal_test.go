@@ -91,10 +91,3 @@ func TestOneAttemptPerContentRunsAtATime(t *testing.T) {
 		t.Errorf("%d attempts run", reserved.Load())
 	}
 }
-
-// The value is from: printf '8:decision,1:1,0:,' | openssl dgst -sha256 -hmac salt
-func TestCommitmentFormat(t *testing.T) {
-	if got := commit("salt", "decision", "1", ""); got != "5e414ad220cd47e604dae498967df26a2980e1e47c3ae616103754efd55c0727" {
-		t.Errorf("got %s", got)
-	}
-}

@@ -20,6 +20,7 @@ type step struct {
 	Packet     *evidence.Packet     `json:"packet,omitempty"`
 	Call       *evidence.Call       `json:"call,omitempty"`
 	Decision   *evidence.Decision   `json:"decision,omitempty"`
+	Result     *evidence.Result     `json:"result,omitempty"`
 	Hook       *evidence.Hook       `json:"hook,omitempty"`
 	Submission *evidence.Submission `json:"submission,omitempty"`
 }
@@ -32,6 +33,8 @@ func (s step) applyTo(e *evidence.Evidence) {
 		e.Calls = append(e.Calls, *s.Call)
 	case s.Decision != nil:
 		e.Decisions = append(e.Decisions, *s.Decision)
+	case s.Result != nil:
+		e.Results = append(e.Results, *s.Result)
 	case s.Hook != nil:
 		e.Hooks = append(e.Hooks, *s.Hook)
 	case s.Submission != nil:
@@ -64,7 +67,7 @@ func (j *Journal) followTrail(e *evidence.Evidence) {
 		s.applyTo(&trail)
 	}
 
-	e.Calls, e.Decisions, e.Hooks = trail.Calls, trail.Decisions, trail.Hooks
+	e.Calls, e.Decisions, e.Results, e.Hooks = trail.Calls, trail.Decisions, trail.Results, trail.Hooks
 	if trail.Packet.Digest == e.Packet.Digest {
 		e.Packet = trail.Packet
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/sequester/sequester/internal/review"
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/entry"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 )
 
@@ -39,7 +40,7 @@ func (j *Journal) Stored(e *evidence.Evidence) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	settled, err := get[string](j.log, settledKey(e))
+	settled, err := get[string](j.log.Get, settledKey(e))
 	job := cmp.Or(c.content.Objector, settled)
 	if err != nil || job == "" {
 		return nil, err
@@ -50,7 +51,8 @@ func (j *Journal) Stored(e *evidence.Evidence) (*Record, error) {
 	}
 	// This lineage has now been sent back too, whichever one spent the attempt.
 	c.lineage.SentBack = record.Evidence.Job
-	_, err = j.log.Append(ledger.Batch{Entries: [][]byte{repeatEntry(e, c.lineage, job)}, Set: c.values(e)})
+	repeat := stamp(job, &entry.Repeat{Commit: e.Candidate.Commit, Lineage: c.named.ID})
+	_, err = j.log.Append(ledger.Batch{Entries: [][]byte{repeat}, Set: c.values()})
 	return record, err
 }
 
@@ -79,7 +81,7 @@ func (j *Journal) repeat(job string, e *evidence.Evidence, content contentCounts
 	old.Rejudge(content.History)
 	if samePacket && (was != is || old.Authorizes != authorized) {
 		old.Restates, old.Job, old.Candidate = job, e.Job, is
-		return j.publish(old, uncounted, ledger.Batch{Claim: []string{jobClaim(old)}})
+		return j.publish(old, entry.Uncounted, ledger.Batch{Claim: []string{jobClaim(old)}})
 	}
 	index, err := j.findStatement(job)
 	if err != nil {
@@ -97,7 +99,7 @@ func (j *Journal) restateObjection(e *evidence.Evidence, content contentCounts, 
 	e.Restates, e.Verdict, e.Attempt, e.Round = content.Objector, statement.Verdict, statement.Attempt, statement.Round
 	e.Policy, e.Packet.Digest = *content.ObjectorPolicy, statement.Packet
 	e.Fail(evidence.NotApproved, fmt.Errorf("the model said %s to this content in job %s; its findings are not given, as %w", e.Verdict, e.Restates, why))
-	return j.publish(e, uncounted, ledger.Batch{Claim: []string{jobClaim(e)}})
+	return j.publish(e, entry.Uncounted, ledger.Batch{Claim: []string{jobClaim(e)}})
 }
 
 // EarlierFindings returns the findings with which e's lineage was last sent
@@ -157,7 +159,7 @@ func (j *Journal) readEvidence(job string) (*evidence.Evidence, []byte, error) {
 }
 
 func (j *Journal) readStatement(job string) (receipt.Statement, error) {
-	place, err := get[verdictPlace](j.log, verdictKey(job))
+	place, err := get[verdictPlace](j.log.Get, verdictKey(job))
 	if err != nil {
 		return receipt.Statement{}, err
 	}
@@ -165,13 +167,13 @@ func (j *Journal) readStatement(job string) (receipt.Statement, error) {
 }
 
 func (j *Journal) findStatement(job string) (uint64, error) {
-	place, err := get[verdictPlace](j.log, verdictKey(job))
+	place, err := get[verdictPlace](j.log.Get, verdictKey(job))
 	if err != nil {
 		return 0, err
 	}
-	for entry, err := range j.log.Entries(place.From) {
-		if err != nil || string(entry.Data) == place.Statement {
-			return entry.Index, err
+	for found, err := range j.log.Entries(place.From) {
+		if err != nil || string(found.Data) == place.Statement {
+			return found.Index, err
 		}
 	}
 	return 0, fmt.Errorf("the statement of job %s is not in the ledger", job)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/entry"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 )
@@ -32,17 +33,6 @@ type Record struct {
 	Dir string
 }
 
-// ending says what a job counts as.
-type ending string
-
-const (
-	uncounted  ending = "uncounted" // No model attempt was reserved for it.
-	authorized ending = "authorized"
-	spent      ending = "spent"
-	abandoned  ending = "abandoned" // Spent, and the content can never authorize.
-	fault      ending = "fault"
-)
-
 // Conclude judges e and records its verdict, together with the counts that
 // follow from it. It serves reserved attempts and refused jobs alike.
 func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
@@ -62,12 +52,12 @@ func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
 		if e.Sandbox != nil && len(e.Probes) > 0 {
 			batch.Entries = [][]byte{probesEntry(e)}
 		}
-		return j.publish(e, uncounted, batch)
+		return j.publish(e, entry.Uncounted, batch)
 	}
 
 	batch := ledger.Batch{Set: []ledger.Value{{Key: openPrefix + e.Job}}}
 	if e.Attempt == 0 {
-		return j.publish(e, uncounted, batch)
+		return j.publish(e, entry.Uncounted, batch)
 	}
 	c, err := j.readCounts(e)
 	if err != nil {
@@ -75,36 +65,36 @@ func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
 	}
 	how := endingOf(e)
 	c.settle(e, how)
-	batch.Set = append(batch.Set, c.values(e)...)
+	batch.Set = append(batch.Set, c.values()...)
 	if e.Verdict != receipt.Incomplete {
 		batch.Set = append(batch.Set, value(settledKey(e), e.Job))
 	}
 	return j.publish(e, how, batch)
 }
 
-func endingOf(e *evidence.Evidence) ending {
+func endingOf(e *evidence.Evidence) entry.Ending {
 	heard := len(e.Submissions) > 0 || len(e.Decisions) > 0 || slices.ContainsFunc(e.Calls, func(c evidence.Call) bool { return c.Output })
 	switch {
 	case e.Authorizes:
-		return authorized
+		return entry.Authorized
 	case e.Has(evidence.Cancelled) && heard:
-		return abandoned
+		return entry.Abandoned
 	case len(e.Submissions) == 0 && e.Has(evidence.ProviderFault, evidence.Interrupted, evidence.Cancelled):
-		return fault
+		return entry.Fault
 	}
-	return spent
+	return entry.Spent
 }
 
-func (c *counts) settle(e *evidence.Evidence, how ending) {
+func (c *counts) settle(e *evidence.Evidence, how entry.Ending) {
 	c.content.Running = ""
 	history := &c.content.History
 	switch how {
-	case fault:
+	case entry.Fault:
 		c.content.Faults++
-	case abandoned:
+	case entry.Abandoned:
 		history.Cancelled = cmp.Or(history.Cancelled, e.Attempt)
 		fallthrough
-	case spent:
+	case entry.Spent:
 		c.content.Spent++
 		c.lineage.Spent++
 	}
@@ -128,8 +118,8 @@ func (c *counts) settle(e *evidence.Evidence, how ending) {
 }
 
 // publish stores the evidence, and only then the statement that commits to it.
-func (j *Journal) publish(e *evidence.Evidence, how ending, batch ledger.Batch) (*Record, error) {
-	e.Time = time.Now().UTC().Truncate(time.Second)
+func (j *Journal) publish(e *evidence.Evidence, how entry.Ending, batch ledger.Batch) (*Record, error) {
+	e.Time, e.Succeeds = time.Now().UTC().Truncate(time.Second), j.succeeds
 	encoded, err := e.Encode()
 	if err != nil {
 		return nil, err

@@ -44,6 +44,9 @@ func (r Report) overview() []fact {
 	if r.Attempt > 0 {
 		facts = append(facts, fact{"Attempt", fmt.Sprintf("%d on this content, round %d of %s", r.Attempt, r.Round, r.Lineage.Name)})
 	}
+	if r.Attempt > 0 && r.Succeeds != "" {
+		facts = append(facts, fact{"Earlier attempts", "unknown: this ledger succeeds " + r.Succeeds + ", and counts none that were made there"})
+	}
 	if r.Earlier != nil {
 		facts = append(facts, fact{"Sent back", fmt.Sprintf("by job %s; the model was given %s of it", r.Earlier.Job, evidence.Count(r.Earlier.Findings, "finding"))})
 	}
@@ -76,8 +79,11 @@ func short(id string) string { return id[:min(len(id), 12)] }
 
 func (r Report) reviewer() string {
 	model := r.Policy.Model
-	if model == nil {
+	switch {
+	case model == nil:
 		return r.Policy.Host + " (fixed rules, no model)"
+	case r.Policy.Lost != "":
+		return r.Policy.Host + "; its model is not known, as the ledger was restored from an export"
 	}
 	denied := 0
 	for _, d := range r.Decisions {

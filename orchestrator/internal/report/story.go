@@ -33,6 +33,9 @@ func Story(e *evidence.Evidence) map[uint64]string {
 		}
 		story[d.Entry] = text
 	}
+	for _, r := range e.Results {
+		story[r.Entry] = fmt.Sprintf("result of tool call %d", r.Decision)
+	}
 	for _, h := range e.Hooks {
 		story[h.Entry] = describeHook(h)
 	}

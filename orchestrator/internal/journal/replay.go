@@ -1,0 +1,100 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/ledger"
+	"github.com/sequester/sequester/orchestrator/internal/entry"
+	"github.com/sequester/sequester/orchestrator/internal/evidence"
+)
+
+// endingKey holds an end entry until its statement, which a replay may reach only
+// after a restart.
+const endingKey = "v1/replay/end"
+
+// replay returns the values and claims that were written with an entry, as far as
+// the entries tell them: every count and objection, but no name or setting.
+func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []string, err error) {
+	parsed, err := entry.Parse(stored.Data)
+	switch e := parsed.(type) {
+	case *entry.Attempt:
+		outline := outlineOfAttempt(e)
+		set, err = replayAttempt(outline, read)
+		claim = attemptClaims(outline)
+	case *entry.Submission:
+		set, err = replaySubmission(e, read)
+	case *entry.Grant:
+		var c counts
+		c, err = readCounts(read, e.Content, evidence.Lineage{ID: e.Lineage})
+		c.grant(e.Attempts)
+		set = c.values()
+	case *entry.End:
+		set = []ledger.Value{value(endingKey, e)}
+	case *entry.Verdict:
+		set, claim, err = replayVerdict(e, stored, read)
+	case *entry.Unknown:
+		err = problem.Refused("its type is %s", e.Type()).Hint("upgrade sequester")
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("replay entry %d: %w", stored.Index, err)
+	}
+	return set, claim, nil
+}
+
+func outlineOfAttempt(a *entry.Attempt) *evidence.Evidence {
+	e := &evidence.Evidence{
+		Format: evidence.Format, Job: a.Job, Salt: NewSalt(), Attempt: a.Attempt, Round: a.Round,
+		Candidate: evidence.Candidate{LostRepository: a.Repo, Commit: a.Commit, Tree: a.Tree, Base: a.Base, Content: a.Content},
+		Lineage:   evidence.Lineage{ID: a.Lineage},
+		Policy:    evidence.Policy{Format: evidence.PolicyFormat, Host: a.Host, Lost: a.Policy},
+		Packet:    evidence.Packet{Digest: a.Packet},
+		Sandbox:   &evidence.Sandbox{Identity: a.Identity},
+	}
+	if a.Attempt > 0 {
+		e.Policy.Model = &evidence.ModelPolicy{}
+	}
+	return e
+}
+
+func replayAttempt(e *evidence.Evidence, read reader) ([]ledger.Value, error) {
+	if e.Attempt == 0 {
+		return []ledger.Value{openValue(e)}, nil
+	}
+	c, err := readCounts(read, e.Candidate.Content, e.Lineage)
+	c.begin(e.Job)
+	e.History = c.content.History
+	return append(c.values(), openValue(e)), err
+}
+
+func replaySubmission(s *entry.Submission, read reader) ([]ledger.Value, error) {
+	e, err := get[*evidence.Evidence](read, openPrefix+s.Job)
+	if e == nil {
+		return nil, errors.Join(err, fmt.Errorf("job %s is not open", s.Job))
+	}
+	e.Submissions = append(e.Submissions, evidence.Submission{Verdict: s.Verdict, Blocker: s.Blocker})
+	return []ledger.Value{openValue(e)}, nil
+}
+
+func replayVerdict(v *entry.Verdict, stored ledger.Entry, read reader) (set []ledger.Value, claim []string, err error) {
+	end, err := get[*entry.End](read, endingKey)
+	if end == nil { // It is a release, which changes no count.
+		return nil, nil, err
+	}
+	set = []ledger.Value{
+		{Key: endingKey}, {Key: openPrefix + end.Job},
+		value(verdictKey(end.Job), verdictPlace{From: stored.Index, Statement: string(stored.Data)}),
+	}
+	e, err := get[*evidence.Evidence](read, openPrefix+end.Job)
+	switch {
+	case e == nil:
+		return set, []string{jobClaim(&evidence.Evidence{Job: end.Job})}, err
+	case e.Attempt == 0:
+		return set, nil, nil
+	}
+	c, err := readCounts(read, e.Candidate.Content, e.Lineage)
+	e.Verdict, e.Authorizes = v.Verdict, v.Authorizes
+	c.settle(e, end.Ending)
+	return append(set, c.values()...), nil, err
+}
