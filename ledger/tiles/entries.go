@@ -37,12 +37,12 @@ func (r *Reader) Entries(ctx context.Context, from uint64) iter.Seq2[Entry, erro
 	}
 }
 
-// A bundle is a file of entries with the tile of their hashes.
+// A bundle is a file of entries, checked.
 type bundle struct {
-	tile         Tile
-	data, hashes []byte
-	entries      [][]byte // those that are authentic: all, unless err is set
-	err          error
+	tile    Tile
+	data    []byte
+	entries [][]byte // those that are authentic: all, unless err is set
+	err     error
 }
 
 // bundles yields the bundles that hold the entries from an index on. The caller
@@ -84,14 +84,14 @@ func (t *tree) bundle(ctx context.Context, tile Tile) bundle {
 	if b.err != nil {
 		return b
 	}
-	if b.hashes, b.err = t.hashes(ctx, Tile{0, tile.Index, tile.Width}); b.err != nil {
+	var hashes, rest []byte
+	if hashes, b.err = t.hashes(ctx, Tile{0, tile.Index, tile.Width}); b.err != nil {
 		return b
 	}
 	if b.data, b.err = t.fetch(ctx, tile); b.err != nil {
 		return b
 	}
-	var rest []byte
-	switch b.entries, rest = matchEntries(b.data, b.hashes); {
+	switch b.entries, rest = matchEntries(b.data, hashes); {
 	case len(b.entries) < tile.Width:
 		b.err = corrupt(tile.entryAt(len(b.entries)), "it was changed in %s", tile.Path())
 	case len(rest) > 0:
@@ -111,4 +111,13 @@ func matchEntries(bundle, hashes []byte) (entries [][]byte, rest []byte) {
 		entries, bundle = append(entries, entry), rest
 	}
 	return entries, bundle
+}
+
+// content returns an authenticated bundle or tile that tileAt gave for this size.
+func (t *tree) content(ctx context.Context, tile Tile) ([]byte, error) {
+	if tile.Level != entriesLevel {
+		return t.hashes(ctx, tile)
+	}
+	b := t.bundle(ctx, tile)
+	return b.data, b.err
 }

@@ -73,16 +73,6 @@ func (r *Reader) Witnessed(ctx context.Context) (*receipt.Checkpoint, error) {
 	if r.checkpoint.Witnessed {
 		return r.checkpoint, nil
 	}
-	older, err := r.witnessedFile(ctx)
-	if older == nil || !older.Witnessed {
-		return nil, err
-	}
-	return older, nil
-}
-
-// witnessedFile returns the file "witnessed" if it is a checkpoint that the log
-// extends, whoever has cosigned it.
-func (r *Reader) witnessedFile(ctx context.Context) (*receipt.Checkpoint, error) {
 	if errors.Is(r.witnessedErr, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -91,7 +81,7 @@ func (r *Reader) witnessedFile(ctx context.Context) (*receipt.Checkpoint, error)
 	}
 	older, err := r.trust.OpenCheckpoint(r.witnessed)
 	// A cache may serve the two files at different ages, so a longer one proves nothing.
-	if err != nil || older.Origin != r.checkpoint.Origin || older.Size > r.checkpoint.Size {
+	if err != nil || !older.Witnessed || older.Origin != r.checkpoint.Origin || older.Size > r.checkpoint.Size {
 		return nil, nil //nolint:nilerr // A file that does not verify is as good as none.
 	}
 	if err := r.Extends(ctx, older); err != nil {
@@ -128,15 +118,27 @@ func (r *Reader) Inclusion(ctx context.Context, index, size uint64) ([][32]byte,
 	if index >= size || size > r.checkpoint.Size {
 		return nil, fmt.Errorf("a log of %d entries has no entry %d at size %d", r.checkpoint.Size, index, size)
 	}
-	proof, err := tlog.ProveRecord(int64(size), int64(index), r.tree.hashReader(ctx))
-	if err != nil {
-		return nil, err
+	return plain(tlog.ProveRecord(int64(size), int64(index), r.tree.hashReader(ctx)))
+}
+
+// Consistency proves that the log extends the tree of its first old entries.
+func (r *Reader) Consistency(ctx context.Context, old uint64) ([][32]byte, error) {
+	switch size := r.checkpoint.Size; {
+	case old > size:
+		return nil, fmt.Errorf("a log of %d entries does not extend one of %d", size, old)
+	case old == 0 || old == size:
+		return nil, nil
+	default:
+		return plain(tlog.ProveTree(int64(size), int64(old), r.tree.hashReader(ctx)))
 	}
-	hashes := make([][32]byte, len(proof))
-	for i, hash := range proof {
-		hashes[i] = hash
+}
+
+func plain(proof []tlog.Hash, err error) ([][32]byte, error) {
+	var hashes [][32]byte
+	for _, hash := range proof {
+		hashes = append(hashes, hash)
 	}
-	return hashes, nil
+	return hashes, err
 }
 
 func corrupt(firstEntry uint64, format string, args ...any) error {

@@ -29,14 +29,19 @@ type tree struct {
 	cache   map[Tile][]byte
 }
 
-// fetch returns a tile or bundle as the source has it, unchecked.
-func (t *tree) fetch(ctx context.Context, tile Tile) ([]byte, error) {
-	data, err := t.source.ReadFile(ctx, tile.Path())
+// readOrCut reads a tile. A log may drop a partial one once it has the full one.
+func readOrCut(ctx context.Context, source Source, tile Tile) ([]byte, error) {
+	data, err := source.ReadFile(ctx, tile.Path())
 	if errors.Is(err, fs.ErrNotExist) && tile.Width < fullWidth {
-		// A log may drop a partial tile once it has the full one.
-		data, err = t.source.ReadFile(ctx, Tile{tile.Level, tile.Index, fullWidth}.Path())
+		data, err = source.ReadFile(ctx, Tile{tile.Level, tile.Index, fullWidth}.Path())
 		data = narrow(data, tile)
 	}
+	return data, err
+}
+
+// fetch returns a tile or bundle as the source has it, unchecked.
+func (t *tree) fetch(ctx context.Context, tile Tile) ([]byte, error) {
+	data, err := readOrCut(ctx, t.source, tile)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, corrupt(tile.entryAt(0), "%s is missing", tile.Path())
