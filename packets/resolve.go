@@ -276,30 +276,6 @@ func findCommit(ctx context.Context, repo *git.Repo, revision string) (git.Commi
 	return commit, unknown.Hint("check its spelling, or fetch it first")
 }
 
-// IsAncestor reports whether commit is ref or one of its ancestors, in the
-// repository at dir. Grafts, replace refs and the commit-graph have no say.
-func IsAncestor(ctx context.Context, dir, commit, ref string) (bool, error) {
-	repo, err := git.Open(ctx, git.Options{Dir: dir, Upstreams: strings.Contains(ref, "@{")})
-	if err != nil {
-		return false, err
-	}
-	defer repo.Close()
-	descendant, err := findCommit(ctx, repo, ref)
-	if err != nil {
-		return false, err
-	}
-	ancestor, err := repo.Commit(ctx, commit)
-	var base git.ID
-	if err == nil {
-		base, err = repo.MergeBase(ctx, ancestor, descendant)
-	}
-	switch {
-	case err != nil && !errors.Is(err, git.ErrMissing): // a whole history has all its ancestors
-		return false, err
-	case base != "" && base == ancestor.ID:
-		return true, nil
-	case repo.Shallow():
-		return false, problem.Input("this shallow clone cannot show that %.64q is an ancestor of %q", commit, ref).Hint(unshallowHint)
-	}
-	return false, nil
-}
+// RepositoryName returns the Candidate.Repository of a clone whose origin is url,
+// or "" if a credential in url cannot be told from the rest.
+func RepositoryName(url string) string { return git.NormalURL(url) }

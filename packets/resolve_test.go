@@ -232,29 +232,6 @@ func TestBadInput(t *testing.T) {
 	wantInputError(t, tryBuild(t, ResolveOptions{Dir: filepath.Join(r.Dir, "moved")}), "git worktree repair")
 }
 
-func TestIsAncestor(t *testing.T) {
-	t.Parallel()
-	r := newForked(t)
-	// A graft and a replacement both claim that ahead is a parent of one.
-	r.Git("commit-graph", "write", "--reachable")
-	r.Git("replace", "--graft", r.one, r.ahead)
-	r.Git("config", "core.useReplaceRefs", "true")
-	r.Write(".git/info/grafts", r.one+" "+r.ahead+"\n")
-	r.Git("merge-base", "--is-ancestor", r.ahead, "topic") // git believes them
-
-	for commit, want := range map[string]bool{r.first: true, r.one: true, r.two: true, r.ahead: false, strings.Repeat("1", 40): false} {
-		if got, err := IsAncestor(t.Context(), r.Dir, commit, "topic"); got != want || err != nil {
-			t.Errorf("IsAncestor(%.7s) = %v, %v", commit, got, err)
-		}
-	}
-	_, err := IsAncestor(t.Context(), r.Dir, r.one, "--nowhere")
-	wantInputError(t, err, "unknown revision")
-
-	must(t, os.Remove(filepath.Join(r.Dir, ".git/info/grafts")))
-	_, err = IsAncestor(t.Context(), r.clone(t, "--depth=1").Dir, r.first, "HEAD")
-	wantInputError(t, err, "git fetch --unshallow")
-}
-
 func TestMissingDefaultBranchIsNoted(t *testing.T) {
 	t.Parallel()
 	r := newForked(t)

@@ -20,17 +20,27 @@ func ledgerCommand() *cobra.Command {
 }
 
 func ledgerKeyCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "key", Short: "Print the public key that verifies receipts", Args: cobra.NoArgs,
 		Example: "  sequester ledger key > ledger.vkey",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			key, err := orchestrator.LedgerKey(cmd.Context(), waitAloud)
+	}
+	asPEM := cmd.Flags().Bool("pem", false, "print it as a PEM public key, for tools that check attestations")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *asPEM {
+			key, err := orchestrator.LedgerKeyPEM(cmd.Context(), waitAloud)
 			if err != nil {
 				return err
 			}
-			return printLine(key)
-		},
+			return printOut(key)
+		}
+		key, err := orchestrator.LedgerKey(cmd.Context(), waitAloud)
+		if err != nil {
+			return err
+		}
+		return printLine(key)
 	}
+	return cmd
 }
 
 func ledgerLogCommand() *cobra.Command {

@@ -106,15 +106,15 @@ func expandHome(path string) string {
 // and holds no credential, or without an origin the name of the folder.
 func (r *Repo) Name() string {
 	if urls := r.config.all("remote.origin.url"); len(urls) > 0 {
-		if name := normalURL(urls[0]); name != "" {
+		if name := NormalURL(urls[0]); name != "" {
 			return name
 		}
 	}
 	return strings.TrimSuffix(filepath.Base(r.Root()), ".git")
 }
 
-// normalURL returns "" for a URL so odd that its credential cannot be told from the rest.
-func normalURL(raw string) string {
+// NormalURL returns "" for a URL so odd that its credential cannot be told from the rest.
+func NormalURL(raw string) string {
 	host, location, colon := strings.Cut(raw, ":")
 	switch {
 	case strings.HasPrefix(location, "//"):

@@ -54,8 +54,8 @@ func TestNormalURL(t *testing.T) {
 		"https://me:12#w@example.com/a":                    "",
 		"helper::https://me:pw@example.com/a":              "",
 	} {
-		if got := normalURL(raw); got != want {
-			t.Errorf("normalURL(%q) = %q, want %q", raw, got, want)
+		if got := NormalURL(raw); got != want {
+			t.Errorf("NormalURL(%q) = %q, want %q", raw, got, want)
 		}
 	}
 }
@@ -112,7 +112,7 @@ func FuzzNormalURL(f *testing.F) {
 		const password = "hunter2"
 		scheme, user, found := strings.Cut(before, "://")
 		inUserInfo := found && !strings.ContainsAny(scheme, ":/") && !strings.ContainsAny(user, "/?#") && strings.HasPrefix(after, "@")
-		if name := normalURL(before + password + after); inUserInfo && strings.Contains(name, password) && !strings.Contains(after, password) {
+		if name := NormalURL(before + password + after); inUserInfo && strings.Contains(name, password) && !strings.Contains(after, password) {
 			t.Errorf("%q keeps the password", name)
 		}
 	})

@@ -13,6 +13,9 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 )
 
+// ErrNoRepository reports a folder that lies in no repository.
+var ErrNoRepository = errors.New("is not in a git repository")
+
 // Location is where the parts of a repository are. All paths are absolute.
 type Location struct {
 	WorkTree  string // "" for a bare repository
@@ -57,7 +60,7 @@ func locate(dir string) (Location, error) {
 			return l, nil
 		}
 		if at == filepath.Dir(at) {
-			return Location{}, problem.Input("%s is not in a git repository", start).
+			return Location{}, problem.Input("%s %w", start, ErrNoRepository).
 				Hint("run this inside a repository, or name one with -C")
 		}
 	}

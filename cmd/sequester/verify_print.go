@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sequester/sequester/internal/safetext"
+	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator"
+)
+
+// verification is what `verify --json` prints.
+type verification struct {
+	Verified bool     `json:"verified"`
+	Reason   string   `json:"reason,omitempty"`
+	Hints    []string `json:"hints,omitempty"`
+	*provenJSON
+}
+
+type provenJSON struct {
+	Verdict        receipt.Verdict  `json:"verdict"`
+	Authorizes     bool             `json:"authorizes"`
+	Basis          receipt.Basis    `json:"basis"`
+	Attempt        int              `json:"attempt"`
+	Round          int              `json:"round"`
+	Repo           string           `json:"repo"`
+	Commit         string           `json:"commit"`
+	AcceptedByTree string           `json:"accepted_by_tree,omitempty"`
+	Tree           string           `json:"tree"`
+	Base           string           `json:"base"`
+	Content        string           `json:"content"`
+	Packet         string           `json:"packet"`
+	Policy         string           `json:"policy"`
+	Evidence       string           `json:"evidence"`
+	Artifact       string           `json:"artifact"`
+	Time           int64            `json:"time"`
+	Origin         string           `json:"origin"`
+	Index          uint64           `json:"index"`
+	TreeSize       uint64           `json:"tree_size"`
+	Cosigned       []cosignedJSON   `json:"cosigned"`
+	Absent         []string         `json:"absent"`
+	Log            *searchedLogJSON `json:"log,omitempty"`
+	Notes          []string         `json:"notes"`
+}
+
+type cosignedJSON struct {
+	Witness string `json:"witness"`
+	Time    int64  `json:"time"`
+}
+
+type searchedLogJSON struct {
+	Size          uint64 `json:"size"`
+	WitnessedSize uint64 `json:"witnessed_size"`
+}
+
+func toJSON(v *orchestrator.Verification) *provenJSON {
+	s := v.Statement
+	cosigned := []cosignedJSON{}
+	for _, c := range v.Checkpoint.Cosignatures {
+		cosigned = append(cosigned, cosignedJSON{c.Witness, c.Time.Unix()})
+	}
+	return &provenJSON{
+		Verdict: s.Verdict, Authorizes: s.Authorizes, Basis: s.Basis, Attempt: s.Attempt, Round: s.Round,
+		Repo: s.Repo, Commit: s.Commit, AcceptedByTree: v.AcceptedByTree, Tree: s.Tree, Base: s.Base, Content: s.Content,
+		Packet: s.Packet, Policy: s.Policy, Evidence: s.Evidence, Artifact: s.Artifact, Time: s.Time.Unix(),
+		Origin: v.Origin, Index: v.Index, TreeSize: v.TreeSize,
+		Cosigned: cosigned, Absent: append([]string{}, v.Checkpoint.Absent...), Log: (*searchedLogJSON)(v.Log), Notes: v.Notes,
+	}
+}
+
+func describeVerified(v *orchestrator.Verification) []byte {
+	s := v.Statement
+	authority := "does not authorize"
+	if s.Authorizes {
+		authority = "authorizes"
+	}
+	var accepted string
+	if v.AcceptedByTree != "" {
+		accepted = v.AcceptedByTree + ", which has the same tree and base"
+	}
+	var cosigned []string
+	for _, c := range v.Checkpoint.Cosignatures {
+		cosigned = append(cosigned, c.Witness+" at "+c.Time.UTC().Format(time.RFC3339))
+	}
+
+	text := fmt.Appendf(nil, "Verified: %s, %s\n\n", s.Verdict, authority)
+	for _, row := range [][2]string{
+		{"Commit", s.Commit},
+		{"Accepted", accepted},
+		{"Base", cmp.Or(s.Base, "none")},
+		{"Artifact", s.Artifact},
+		{"Attempt", fmt.Sprintf("%d on this content, round %d, basis %s", s.Attempt, s.Round, s.Basis)},
+		{"Policy", s.Policy},
+		{"Time", s.Time.UTC().Format(time.RFC3339)},
+		{"Ledger", fmt.Sprintf("entry %d in a log of %d", v.Index, v.TreeSize)},
+		{"Cosigned", strings.Join(cosigned, ", ")},
+		{"Absent", strings.Join(v.Checkpoint.Absent, ", ")},
+	} {
+		if row[1] != "" {
+			text = fmt.Appendf(text, "  %-8s %s\n", row[0], safetext.Line(row[1]))
+		}
+	}
+	text = append(text, '\n')
+	for _, note := range v.Notes {
+		text = fmt.Appendf(text, "Note: %s.\n", safetext.Line(note))
+	}
+	return text
+}

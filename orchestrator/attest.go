@@ -1,0 +1,138 @@
+package orchestrator
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/ledger"
+	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/ledger/tiles"
+	"github.com/sequester/sequester/orchestrator/internal/audit"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/intoto"
+	"github.com/sequester/sequester/orchestrator/internal/journal"
+)
+
+// AttestOptions say which receipt to export.
+type AttestOptions struct {
+	LedgerOptions
+	// Receipt is the path of the receipt.
+	Receipt string
+	// Out, if set, is the path of a file that takes the envelope.
+	Out string
+}
+
+// Attest returns a receipt as an in-toto statement in a DSSE envelope, signed by the
+// ledger's key. If the receipt is not in this state folder's ledger, or authorizes
+// and is superseded, the error wraps receipt.ErrNotVerified.
+func Attest(ctx context.Context, options AttestOptions) (envelope []byte, err error) {
+	data, err := readReceipt(options.Receipt)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(options.checkOut(), needLedgerToAttest()); err != nil {
+		return nil, err
+	}
+	// The ledger is held from the check to the signature, so no verdict comes between.
+	err = options.with(ctx, func(j *journal.Journal) error {
+		proven, err := standingReceipt(ctx, j.Ledger(), data)
+		if err == nil {
+			envelope, err = intoto.Envelope(j.Ledger(), proven, data)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if options.Out != "" {
+		if err := home.Replace(options.Out, envelope); err != nil {
+			return nil, problem.Refused("write the attestation: %w", err).Hint("name a file in a folder that exists and that you can write")
+		}
+	}
+	return envelope, nil
+}
+
+func (o AttestOptions) checkOut() error {
+	out, errOut := os.Stat(o.Out)
+	in, errIn := os.Stat(o.Receipt)
+	switch {
+	case errOut == nil && !out.Mode().IsRegular():
+		return problem.Input("--out %s is not a regular file", o.Out).Hint("name a file, or leave --out out to print the attestation")
+	case errOut == nil && errIn == nil && os.SameFile(in, out):
+		return problem.Input("--out names the receipt itself").Hint("name another file, such as receipt.intoto.jsonl")
+	}
+	return nil
+}
+
+const attestWhereReviewed = "only the ledger that gave a receipt attests to it; run this where the review ran, with the same SEQUESTER_HOME"
+
+// needLedgerToAttest keeps a mistake from making a new ledger and key.
+func needLedgerToAttest() error {
+	state, err := home.FindState()
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(state.Ledger()); errors.Is(err, fs.ErrNotExist) {
+		return notVerified("there is no ledger in %s", state.Ledger()).Hint(attestWhereReviewed)
+	}
+	return nil
+}
+
+// standingReceipt verifies a receipt against the store, not only its key: a
+// restored or copied ledger may lack what the key once signed.
+func standingReceipt(ctx context.Context, own *ledger.Ledger, data []byte) (*receipt.Receipt, error) {
+	trust, err := receipt.ParseTrust(own.Key())
+	if err != nil {
+		return nil, err
+	}
+	proven, err := trust.Verify(data)
+	if err != nil {
+		return nil, problem.Refused("%w", err).Hint(attestWhereReviewed)
+	}
+	reader, err := tiles.NewReader(ctx, own, trust)
+	if err != nil {
+		return nil, err
+	}
+	var why string
+	if proven.Statement.Authorizes {
+		why, err = audit.Superseded(ctx, reader, proven)
+	} else {
+		err = reader.Extends(ctx, proven.Checkpoint)
+	}
+	switch {
+	case errors.Is(err, tiles.ErrConflict):
+		return nil, notVerified("it is signed by this ledger's key, but is not in this ledger: %w", err).Hint(attestWhereReviewed)
+	case err != nil:
+		return nil, err
+	case why != "":
+		return nil, supersededBy(why)
+	}
+	return proven, nil
+}
+
+// LedgerKeyPEM is LedgerKey as a PEM "PUBLIC KEY", the form in which other tools
+// take the key of an attestation.
+func LedgerKeyPEM(ctx context.Context, options LedgerOptions) ([]byte, error) {
+	vkey, err := LedgerKey(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	parts := strings.SplitN(vkey, "+", 3) // name, id, and a type byte with the key
+	typed, err := base64.StdEncoding.DecodeString(parts[len(parts)-1])
+	if err != nil || len(typed) != 1+ed25519.PublicKeySize {
+		return nil, errors.New("the ledger's key is not an Ed25519 key")
+	}
+	der, err := x509.MarshalPKIXPublicKey(ed25519.PublicKey(typed[1:]))
+	if err != nil {
+		return nil, err
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), nil
+}

@@ -1,0 +1,92 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/sequester/sequester/internal/problem"
+)
+
+// CommitByID is Commit for a full id that someone else chose. It never takes the
+// id for the name of a ref, an abbreviation or a tag.
+func (r *Repo) CommitByID(ctx context.Context, id ID) (Commit, error) {
+	if r.IsID(string(id)) {
+		if commit, err := r.Commit(ctx, string(id)); err != nil || commit.ID == id {
+			return commit, err
+		}
+	}
+	return Commit{}, fmt.Errorf("commit %.64s %w", id, ErrMissing)
+}
+
+// IsID reports whether text has the form of a full id in r.
+func (r *Repo) IsID(text string) bool { return validID(text, r.idSize()) }
+
+// Parents returns all parents of a commit as its own bytes name them, even at
+// the edge of a shallow clone.
+func (r *Repo) Parents(ctx context.Context, commit ID) (parents []ID, err error) {
+	err = r.Read(ctx, CommitType, []ID{commit}, func(o Object) error {
+		_, rest, _ := strings.Cut(string(o.Data), "\n")
+		for strings.HasPrefix(rest, "parent ") {
+			parent, after, ok := cutIDLine(rest, "parent ", r.idSize())
+			if !ok {
+				return malformed(o.ID, "it has a bad parent")
+			}
+			parents, rest = append(parents, parent), after
+		}
+		return nil
+	})
+	return parents, err
+}
+
+// MergeBases returns every best common ancestor of two commits that is known.
+func (r *Repo) MergeBases(ctx context.Context, a, b ID) ([]ID, error) {
+	bases, err := r.listCommits(ctx, "merge-base", "--all", string(a), string(b))
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+		return nil, nil
+	}
+	return bases, err
+}
+
+// Since lists the commits that tip has and base lacks.
+func (r *Repo) Since(ctx context.Context, base, tip ID) ([]ID, error) {
+	return r.listCommits(ctx, "rev-list", string(tip), "^"+string(base), "--")
+}
+
+// MainlineSince is Since along first parents only.
+func (r *Repo) MainlineSince(ctx context.Context, base, tip ID) ([]ID, error) {
+	return r.listCommits(ctx, "rev-list", "--first-parent", string(tip), "^"+string(base), "--")
+}
+
+// CutSince reports whether the edge of a shallow clone hides some of the commits
+// that a or b has and base lacks. If so, git may know only older merge bases of
+// a and b than the true ones.
+func (r *Repo) CutSince(ctx context.Context, base, a, b ID) (bool, error) {
+	if !r.Shallow() {
+		return false, nil
+	}
+	roots, err := r.listCommits(ctx, "rev-list", "--max-parents=0", string(a), string(b), "^"+string(base), "--")
+	for _, root := range roots {
+		if parents, err := r.Parents(ctx, root); err != nil || len(parents) > 0 {
+			return true, err
+		}
+	}
+	return false, err
+}
+
+func (r *Repo) listCommits(ctx context.Context, args ...string) ([]ID, error) {
+	out, err := r.run(ctx, r.env, args...)
+	if err != nil {
+		return nil, failed("read the history: %w", err)
+	}
+	var ids []ID
+	for id := range strings.FieldsSeq(out) {
+		if !r.IsID(id) {
+			return nil, problem.Input("git %s answered %.80q", args[0], id)
+		}
+		ids = append(ids, ID(id))
+	}
+	return ids, nil
+}
