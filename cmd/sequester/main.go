@@ -97,7 +97,7 @@ Exit status:
 		SilenceUsage:  true,
 	}
 	root.AddCommand(reviewCommand(), verifyCommand(), receiptCommand(), releaseCommand(), packetCommand(), probeCommand(), doctorCommand(),
-		policyCommand(), ledgerCommand(), attemptsCommand(), runtimeCommand())
+		policyCommand(), ledgerCommand(), attemptsCommand(), runtimeCommand(), deviceCommand())
 	return root
 }
 

@@ -1,0 +1,189 @@
+package orchestrator
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/device"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/packets"
+)
+
+// DeviceHeaderOptions say what a device is to demand of a receipt.
+type DeviceHeaderOptions struct {
+	// Choices matter only for the config that may name the repository at Dir.
+	Choices
+	// Key is the ledger's public key, or the path of a trust file.
+	Key string
+	// Repo is the repository's name, or its SHA-256. Dir is a folder of the
+	// repository. Exactly one is needed.
+	Repo, Dir string
+	// Policies are the digests of the policies that will do, at least one.
+	Policies []string
+	// Follow makes the device follow the log by consistency proofs.
+	Follow bool
+	// Out is a file to write the header to, or "".
+	Out string
+}
+
+// DeviceHeader returns the C header of a device's pins, and the name of the
+// repository that it pins, unless only its digest was given.
+func DeviceHeader(ctx context.Context, options DeviceHeaderOptions) (header []byte, repository string, err error) {
+	pins := device.Pins{Follow: options.Follow}
+	if pins.Trust, err = loadTrust(options.Key); err != nil {
+		return nil, "", err
+	}
+	if pins.Policies, err = options.policyDigests(); err != nil {
+		return nil, "", err
+	}
+	if repository, pins.Repo, err = options.repository(ctx); err != nil {
+		return nil, "", err
+	}
+	if header, err = pins.Header(); err != nil {
+		return nil, "", err
+	}
+	if options.Out == "" {
+		return header, repository, nil
+	}
+	if err := checkReplaceable(options.Out, options.Key); err != nil {
+		return nil, "", err
+	}
+	return header, repository, home.Replace(options.Out, header)
+}
+
+func (o DeviceHeaderOptions) policyDigests() (digests [][32]byte, err error) {
+	const hint = "`sequester policy digest` prints one, given the review's --host, --provider and --model"
+	for _, policy := range o.Policies {
+		digest, ok := pinnedDigest(policy)
+		if !ok {
+			return nil, problem.Input("--policy %q is not a SHA-256 digest", policy).Hint(hint)
+		}
+		if !slices.Contains(digests, digest) {
+			digests = append(digests, digest)
+		}
+	}
+	if len(digests) == 0 {
+		return nil, problem.Input("no policy was given").Hint(hint)
+	}
+	return digests, nil
+}
+
+// repository refuses what is likely a slip, since a device with a wrong pin
+// cannot be sent the image that would mend it.
+func (o DeviceHeaderOptions) repository(ctx context.Context) (name string, digest [32]byte, err error) {
+	const hint = "`sequester verify --json` prints a receipt's repo, and -C DIR finds a checkout's"
+	if (o.Repo == "") == (o.Dir == "") {
+		return "", digest, problem.Input("the repository must be given once").Hint("pass either --repo or -C")
+	}
+	if digest, ok := pinnedDigest(o.Repo); ok {
+		return "", digest, nil
+	}
+	switch name = o.Repo; {
+	case name == "":
+		name, err = o.nameAtDir(ctx)
+	case len(name) >= 32 && strings.Trim(strings.ToLower(strings.TrimPrefix(name, "sha256:")), "0123456789abcdef") == "":
+		err = problem.Input("--repo %q looks like a digest, but has not 64 digits", name).Hint(hint)
+	case strings.Contains(name, "://") || strings.HasPrefix(name, "git@") || strings.HasSuffix(name, ".git") || name != strings.TrimSpace(name):
+		err = problem.Input("--repo %q is not a repository's name, such as example.com/acme/lamp", name).Hint(hint)
+	}
+	return name, sha256.Sum256([]byte(name)), err
+}
+
+func (o DeviceHeaderOptions) nameAtDir(ctx context.Context) (string, error) {
+	settings, err := o.load()
+	if err != nil {
+		return "", err
+	}
+	candidate, err := packets.Resolve(ctx, packets.ResolveOptions{Dir: o.Dir, Range: "HEAD"})
+	if err != nil {
+		return "", err
+	}
+	defer candidate.Close()
+	return settings.RepositoryName(candidate), nil
+}
+
+func pinnedDigest(text string) (digest [32]byte, ok bool) {
+	data, err := hex.DecodeString(strings.TrimPrefix(strings.TrimSpace(text), "sha256:"))
+	if err != nil || len(data) != len(digest) {
+		return digest, false
+	}
+	return [32]byte(data), true
+}
+
+// DevicePort is the serial port of a device.
+type DevicePort struct {
+	Path    string
+	Baud    int
+	Timeout time.Duration
+}
+
+// DeviceState is what a device remembers. A field is nil until it has a value.
+type DeviceState struct {
+	// InstalledIndex is that of the entry that authorized the installed image.
+	InstalledIndex *uint64 `json:"installed_index"`
+	// FollowedSize is that of the checkpoint that the device has followed the log to.
+	FollowedSize *uint64 `json:"followed_size"`
+}
+
+// DeviceStatus asks a device for its state.
+func DeviceStatus(ctx context.Context, port DevicePort) (DeviceState, error) {
+	answer, err := device.Port(port).Ask(ctx, device.Request{})
+	return DeviceState{InstalledIndex: answer.Installed, FollowedSize: answer.Followed}, err
+}
+
+// DeviceSendOptions name the files for a device to judge.
+type DeviceSendOptions struct {
+	Port    DevicePort
+	Receipt string
+	// Artifact is the image, of which only the digest is sent. Without it the
+	// device judges the image that the receipt names, and remembers nothing.
+	Artifact string
+	// Consistency is for a device that follows the log.
+	Consistency string
+}
+
+// DeviceAnswer is a device's decision, and its state after that.
+type DeviceAnswer struct {
+	Accepted bool `json:"accepted"`
+	// Reason is the verifier's name for a refusal, such as "rollback".
+	Reason string `json:"reason,omitempty"`
+	DeviceState
+}
+
+// DeviceSend has a device judge a receipt. A refusal is an answer, not an error.
+func DeviceSend(ctx context.Context, options DeviceSendOptions) (DeviceAnswer, error) {
+	request, err := options.request(ctx)
+	if err != nil {
+		return DeviceAnswer{}, err
+	}
+	answer, err := device.Port(options.Port).Ask(ctx, request)
+	return DeviceAnswer{
+		Accepted: answer.Outcome == device.Accepted, Reason: answer.Reason,
+		DeviceState: DeviceState{InstalledIndex: answer.Installed, FollowedSize: answer.Followed},
+	}, err
+}
+
+func (o DeviceSendOptions) request(ctx context.Context) (request device.Request, err error) {
+	if request.Receipt, err = readReceipt(o.Receipt); err != nil {
+		return request, err
+	}
+	if len(bytes.TrimSpace(request.Receipt)) == 0 {
+		return request, problem.Input("the receipt %s is empty", o.Receipt).Hint("`sequester release` writes one for an image")
+	}
+	if o.Consistency != "" {
+		if request.Consistency, err = home.ReadUserFile("consistency file", o.Consistency, receipt.MaxSize); err != nil {
+			return request, err
+		}
+	}
+	if o.Artifact != "" {
+		request.Artifact, err = home.DigestUserFile(ctx, "artifact", o.Artifact)
+	}
+	return request, err
+}
