@@ -16,7 +16,7 @@ import (
 var waitAloud = orchestrator.LedgerOptions{OnWait: printWaiting}
 
 func ledgerCommand() *cobra.Command {
-	return group("ledger", "Read the ledger and its public key", ledgerKeyCommand(), ledgerLogCommand())
+	return group("ledger", "Read the ledger and its public key", ledgerKeyCommand(), ledgerLogCommand(), ledgerAuditCommand())
 }
 
 func ledgerKeyCommand() *cobra.Command {

@@ -14,8 +14,9 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 )
 
-// heldRecords is how many records stay in memory before all go to the disk.
-const heldRecords = 16 << 10
+// heldBytes of entries are judged before their records go to the disk. This bounds
+// the records as well, for an entry makes few and they point into its text.
+const heldBytes = 4 << 20
 
 // scratch is all that a replay must remember, in memory of a fixed size: the
 // records in use, and behind them a database that lasts for one audit.
@@ -23,6 +24,7 @@ type scratch struct {
 	dir   string
 	db    *pebble.DB
 	held  map[string]any // pointers to records, which may have changed
+	taken int            // bytes of entries since the last spill
 	limit int
 
 	// The first failure stands, and what is read after it means nothing.
@@ -32,7 +34,7 @@ type scratch struct {
 }
 
 func openScratch(dir string) (*scratch, error) {
-	s := &scratch{dir: dir, held: map[string]any{}, limit: heldRecords, failed: make(chan struct{})}
+	s := &scratch{dir: dir, held: map[string]any{}, limit: heldBytes, failed: make(chan struct{})}
 	options := &pebble.Options{
 		DisableWAL: true, DisableTableStats: true, NoSyncOnClose: true,
 		MemTableSize: 16 << 20, CacheSize: 64 << 20, // Memtables count against the cache.
@@ -91,16 +93,16 @@ func (s *scratch) await(work func() error) {
 	}
 }
 
-// trim keeps to the limit. No pointer to a record may be used after it.
-func (s *scratch) trim() error {
-	if len(s.held) >= s.limit {
+// trim follows each entry. No pointer to a record may be used after it.
+func (s *scratch) trim(entrySize int) error {
+	if s.taken += entrySize; s.taken >= s.limit {
 		s.spill()
 	}
 	return s.err()
 }
 
 func (s *scratch) spill() {
-	if len(s.held) == 0 {
+	if s.taken = 0; len(s.held) == 0 {
 		return
 	}
 	batch := s.db.NewBatch()

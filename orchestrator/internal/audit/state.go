@@ -1,0 +1,81 @@
+package audit
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sequester/sequester/ledger/receipt"
+)
+
+// Each record has a fixed size, whatever a hostile log holds. An entry's index
+// that is 0 means none: entry 0 can be no statement and no submission.
+
+// job is what the log has said of a job so far.
+type job struct {
+	place
+	// Facts are those of its reservation, and then those of its statement.
+	Facts    facts
+	Lineage  string `json:",omitempty"`
+	Restates bool   `json:",omitempty"`
+	// Statement is the index of its statement, once it has Ended.
+	Statement uint64 `json:",omitempty"`
+	Ended     bool   `json:",omitempty"`
+
+	Sent        int  `json:",omitempty"`
+	InFlight    int  `json:",omitempty"`
+	Answered    bool `json:",omitempty"`
+	Output      bool `json:",omitempty"`
+	Decisions   int  `json:",omitempty"`
+	Hooks       int  `json:",omitempty"`
+	Submissions int  `json:",omitempty"`
+	// Gravest is the gravest verdict submitted, and Blocker is true if any had one.
+	Gravest receipt.Verdict `json:",omitempty"`
+	Blocker bool            `json:",omitempty"`
+}
+
+// step is the key of one of the job's numbered calls or decisions.
+func (j *job) step(number int) string { return numbered(j.Start, uint64(number)) }
+
+type content struct {
+	Attempts int
+	Running  string `json:",omitempty"` // the job
+	// Bar is the first entry after which the content can never authorize.
+	Bar uint64 `json:",omitempty"`
+}
+
+type lineage struct{ Rounds int }
+
+type call struct{ InFlight bool }
+
+// facts are the lines of a statement, but for artifact, time and extensions.
+type facts struct {
+	Repo, Commit, Tree, Base          string
+	Content, Packet, Policy, Evidence string
+	Attempt, Round                    int
+	Basis                             receipt.Basis
+	Verdict                           receipt.Verdict
+	Authorizes                        bool
+}
+
+func factsOf(s receipt.Statement) facts {
+	return facts{s.Repo, s.Commit, s.Tree, s.Base, s.Content, s.Packet, s.Policy, s.Evidence, s.Attempt, s.Round, s.Basis, s.Verdict, s.Authorizes}
+}
+
+// differ names the lines in which two facts differ, apart from those that may.
+func (f facts) differ(g facts, may ...string) string {
+	var names []string
+	for _, line := range [...]struct{ name, f, g string }{
+		{"repo", f.Repo, g.Repo}, {"commit", f.Commit, g.Commit}, {"tree", f.Tree, g.Tree}, {"base", f.Base, g.Base},
+		{"content", f.Content, g.Content}, {"packet", f.Packet, g.Packet}, {"policy", f.Policy, g.Policy},
+		{"evidence", f.Evidence, g.Evidence},
+		{"attempt", strconv.Itoa(f.Attempt), strconv.Itoa(g.Attempt)}, {"round", strconv.Itoa(f.Round), strconv.Itoa(g.Round)},
+		{"basis", string(f.Basis), string(g.Basis)}, {"verdict", string(f.Verdict), string(g.Verdict)},
+		{"authorizes", strconv.FormatBool(f.Authorizes), strconv.FormatBool(g.Authorizes)},
+	} {
+		if line.f != line.g && !slices.Contains(may, line.name) {
+			names = append(names, line.name)
+		}
+	}
+	return strings.Join(names, ", ")
+}

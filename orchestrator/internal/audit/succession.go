@@ -1,0 +1,43 @@
+package audit
+
+import (
+	"encoding/base64"
+	"errors"
+
+	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/entry"
+)
+
+// Predecessor is the log whose place this one took. Its attempts and objections
+// are not known here.
+type Predecessor struct {
+	Origin string `json:"origin"`
+	Key    string `json:"key"`
+	// Size is that of its last checkpoint that the operator knew.
+	Size uint64 `json:"size"`
+}
+
+func (p *replay) succession(e *entry.Succession) {
+	if p.index != 0 {
+		p.violate(SuccessionFirst, "only entry 0 can be a succession")
+		return
+	}
+	last, err := lastCheckpoint(e)
+	if err != nil {
+		p.violate(SuccessionFirst, "its checkpoint does not verify under its key: %v", err)
+		return
+	}
+	p.predecessor = &Predecessor{Origin: last.Origin, Key: e.Key, Size: last.Size}
+}
+
+func lastCheckpoint(e *entry.Succession) (*receipt.Checkpoint, error) {
+	trust, err := receipt.ParseTrust(e.Key)
+	if err != nil {
+		return nil, err
+	}
+	signed, err := base64.StdEncoding.Strict().DecodeString(e.Checkpoint)
+	if err != nil {
+		return nil, errors.New("it is not base64")
+	}
+	return trust.OpenCheckpoint(signed)
+}
