@@ -40,11 +40,20 @@ func TestMain(m *testing.M) {
 
 // row reports a figure against its upper bound. A miss is shown, not failed.
 func row(measure, ours, peer, unit string, result, target float64) {
+	printRow(measure, ours, peer, fmt.Sprintf("%.2f%s", result, unit), fmt.Sprintf("%g%s", target, unit), result <= target)
+}
+
+// floorRow is row for a lower bound.
+func floorRow(measure, ours, peer, unit string, result, target float64) {
+	printRow(measure, ours, peer, fmt.Sprintf("%.2f%s", result, unit), fmt.Sprintf("at least %g%s", target, unit), result >= target)
+}
+
+func printRow(measure, ours, peer, result, target string, met bool) {
 	verdict := "met"
-	if result > target {
+	if !met {
 		verdict = "MISSED"
 	}
-	fmt.Fprintf(table, "%s\t%s\t%s\t%.2f%s\t%g%s\t%s\n", measure, ours, peer, result, unit, target, unit, verdict)
+	fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", measure, ours, peer, result, target, verdict)
 }
 
 func ratioRow(measure string, ours, peer time.Duration, target float64) {
