@@ -1,11 +1,14 @@
 package journal
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
+	"github.com/sequester/sequester/ledger/tiles"
 	"github.com/sequester/sequester/orchestrator/internal/entry"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 )
@@ -13,6 +16,18 @@ import (
 // endingKey holds an end entry until its statement, which a replay may reach only
 // after a restart.
 const endingKey = "v1/replay/end"
+
+// CatchUp appends what export has beyond a restored ledger, with the counts that
+// follow, and returns the size from which it began. Until then no attempt may be
+// closed, so it opens the ledger itself.
+func CatchUp(ctx context.Context, options ledger.Options, export *tiles.Reader) (from uint64, err error) {
+	log, err := ledger.Open(ctx, options)
+	if err != nil {
+		return 0, err
+	}
+	from = log.Size()
+	return from, cmp.Or(log.CatchUp(ctx, export, replay), log.Close())
+}
 
 // replay returns the values and claims that were written with an entry, as far as
 // the entries tell them: every count and objection, but no name or setting.
