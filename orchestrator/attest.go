@@ -31,14 +31,19 @@ type AttestOptions struct {
 }
 
 // Attest returns a receipt as an in-toto statement in a DSSE envelope, signed by the
-// ledger's key. If the receipt is not in this state folder's ledger, or authorizes
-// and is superseded, the error wraps receipt.ErrNotVerified.
+// ledger's key. It refuses a receipt that is not in this state folder's ledger, or
+// that authorizes and is superseded.
 func Attest(ctx context.Context, options AttestOptions) (envelope []byte, err error) {
 	data, err := readReceipt(options.Receipt)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(options.checkOut(), needLedgerToAttest()); err != nil {
+	if options.Out != "" {
+		if err := checkReplaceable(options.Out, options.Receipt); err != nil {
+			return nil, err
+		}
+	}
+	if err := needLedgerToAttest(); err != nil {
 		return nil, err
 	}
 	// The ledger is held from the check to the signature, so no verdict comes between.
@@ -54,22 +59,10 @@ func Attest(ctx context.Context, options AttestOptions) (envelope []byte, err er
 	}
 	if options.Out != "" {
 		if err := home.Replace(options.Out, envelope); err != nil {
-			return nil, problem.Refused("write the attestation: %w", err).Hint("name a file in a folder that exists and that you can write")
+			return nil, problem.Refused("write the attestation: %w", err)
 		}
 	}
 	return envelope, nil
-}
-
-func (o AttestOptions) checkOut() error {
-	out, errOut := os.Stat(o.Out)
-	in, errIn := os.Stat(o.Receipt)
-	switch {
-	case errOut == nil && !out.Mode().IsRegular():
-		return problem.Input("--out %s is not a regular file", o.Out).Hint("name a file, or leave --out out to print the attestation")
-	case errOut == nil && errIn == nil && os.SameFile(in, out):
-		return problem.Input("--out names the receipt itself").Hint("name another file, such as receipt.intoto.jsonl")
-	}
-	return nil
 }
 
 const attestWhereReviewed = "only the ledger that gave a receipt attests to it; run this where the review ran, with the same SEQUESTER_HOME"
@@ -81,7 +74,7 @@ func needLedgerToAttest() error {
 		return err
 	}
 	if _, err := os.Stat(state.Ledger()); errors.Is(err, fs.ErrNotExist) {
-		return notVerified("there is no ledger in %s", state.Ledger()).Hint(attestWhereReviewed)
+		return problem.Refused("there is no ledger in %s", state.Ledger()).Hint(attestWhereReviewed)
 	}
 	return nil
 }

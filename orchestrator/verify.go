@@ -89,7 +89,7 @@ func Verify(ctx context.Context, options VerifyOptions) (*Verification, error) {
 	}
 
 	v := &Verification{Receipt: proven}
-	if err := options.checkStatement(proven.Statement); err != nil {
+	if err := options.checkStatement(ctx, proven.Statement); err != nil {
 		return nil, err
 	}
 	if err := options.checkLanding(ctx, v); err != nil {

@@ -2,15 +2,11 @@ package orchestrator
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"io"
-	"os"
+	"context"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 	"github.com/sequester/sequester/orchestrator/internal/home"
@@ -24,8 +20,8 @@ const (
 )
 
 // checkStatement holds a statement to the demands that need no repository or log.
-func (o VerifyOptions) checkStatement(s receipt.Statement) error {
-	return cmp.Or(o.checkRepo(s), o.checkEvidence(s), o.checkAuthority(s), o.checkPolicy(s), o.checkAge(s, time.Now()), o.checkArtifact(s))
+func (o VerifyOptions) checkStatement(ctx context.Context, s receipt.Statement) error {
+	return cmp.Or(o.checkRepo(s), o.checkEvidence(s), o.checkAuthority(s), o.checkPolicy(s), o.checkAge(s, time.Now()), o.checkArtifact(ctx, s))
 }
 
 func (o VerifyOptions) checkAuthority(s receipt.Statement) error {
@@ -85,24 +81,16 @@ func (o VerifyOptions) checkEvidence(s receipt.Statement) error {
 	return notVerified("it does not commit to this evidence")
 }
 
-func (o VerifyOptions) checkArtifact(s receipt.Statement) error {
+func (o VerifyOptions) checkArtifact(ctx context.Context, s receipt.Statement) error {
 	switch {
 	case o.Artifact == "":
 		return nil
 	case s.Artifact == "":
 		return notVerified("it names no artifact").Hint("use the receipt that `sequester release` gave")
 	}
-	file, err := os.Open(o.Artifact)
-	if err != nil {
-		return problem.Input("read artifact: %w", err).Hint("check the path and its permissions")
-	}
-	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
-		return problem.Input("read artifact: %w", err).Hint("name a regular file")
-	}
-	if digest := hex.EncodeToString(hash.Sum(nil)); digest != s.Artifact {
+	digest, err := home.DigestUserFile(ctx, "artifact", o.Artifact)
+	if err == nil && digest != s.Artifact {
 		return notVerified("it is for the artifact %s, and this file is %s", s.Artifact, digest)
 	}
-	return nil
+	return err
 }

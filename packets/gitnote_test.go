@@ -128,3 +128,23 @@ func TestLockedNotesRefIsReportedAndLeftAlone(t *testing.T) {
 	}
 	r.wantNote(t, r.one, "first\n")
 }
+
+func TestNoteInALinkedWorkTreeAndAPartialClone(t *testing.T) {
+	t.Parallel()
+	r := newForked(t)
+	linked := filepath.Join(t.TempDir(), "linked")
+	r.Git("worktree", "add", "--quiet", linked, "main")
+	opts := NoteOptions{Dir: linked, Ref: testNotes, Revision: "HEAD"}
+	_, err := WriteNote(t.Context(), opts, []byte("linked\n"))
+	must(t, err)
+	r.wantNote(t, r.ahead, "linked\n")
+
+	r.Git("config", "uploadpack.allowFilter", "true")
+	partial := r.clone(t, "--filter=blob:none", "--no-checkout")
+	partial.Git("fetch", "--quiet", "origin", testNotes+":"+testNotes)
+	opts.Dir, opts.Revision = partial.Dir, r.ahead
+	_, err = ReadNote(t.Context(), opts, 100)
+	wantInputError(t, err, "git notes --ref "+testNotes+" show "+r.ahead)
+	partial.Git("notes", "--ref", testNotes, "show", r.ahead)
+	forked{Repo: partial}.wantNote(t, r.ahead, "linked\n")
+}

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
-	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator"
 )
 
@@ -22,11 +19,7 @@ by the ledger's key. "sequester ledger key --pem" prints that key for other tool
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.Receipt = args[0]
 		envelope, err := orchestrator.Attest(cmd.Context(), options)
-		switch {
-		case errors.Is(err, receipt.ErrNotVerified):
-			printError(err)
-			return exitNo
-		case err != nil || options.Out != "":
+		if err != nil || options.Out != "" {
 			return err
 		}
 		return printOut(envelope)
