@@ -16,7 +16,9 @@ import (
 var waitAloud = orchestrator.LedgerOptions{OnWait: printWaiting}
 
 func ledgerCommand() *cobra.Command {
-	return group("ledger", "Read the ledger and its public key", ledgerKeyCommand(), ledgerLogCommand(), ledgerAuditCommand())
+	return group("ledger", "Read the ledger and its public key", ledgerKeyCommand(), ledgerLogCommand(),
+		ledgerExportCommand(), ledgerServeCommand(), ledgerWitnessCommand(), ledgerProveCommand(), ledgerConsistencyCommand(),
+		ledgerAuditCommand())
 }
 
 func ledgerKeyCommand() *cobra.Command {

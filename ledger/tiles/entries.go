@@ -113,11 +113,13 @@ func matchEntries(bundle, hashes []byte) (entries [][]byte, rest []byte) {
 	return entries, bundle
 }
 
-// content returns an authenticated bundle or tile that tileAt gave for this size.
+// content returns any bundle or tile that the tree reaches, authenticated.
 func (t *tree) content(ctx context.Context, tile Tile) ([]byte, error) {
+	widest := tileAt(t.size, tile.Level, tile.Index)
 	if tile.Level != entriesLevel {
-		return t.hashes(ctx, tile)
+		hashes, err := t.hashes(ctx, widest)
+		return narrow(hashes, tile), err
 	}
-	b := t.bundle(ctx, tile)
-	return b.data, b.err
+	b := t.bundle(ctx, widest)
+	return narrow(b.data, tile), b.err
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -93,7 +94,16 @@ func (e export) run(ctx context.Context, witnessed *receipt.Checkpoint) error {
 			return err
 		}
 	}
-	if err := e.writeTiles(ctx); err != nil {
+	missing := slices.Collect(tilesBetween(e.before.size, e.log.tree.size))
+	if witnessed != nil && witnessed.Size < e.log.tree.size {
+		// A client that goes by that checkpoint asks for its partial tiles.
+		for tile := range tilesBetween(0, witnessed.Size) {
+			if now := tileAt(e.log.tree.size, tile.Level, tile.Index); tile != now && now.Width < fullWidth {
+				missing = append(missing, tile)
+			}
+		}
+	}
+	if err := e.writeTiles(ctx, missing); err != nil {
 		return err
 	}
 	// In this order "witnessed" is never ahead of "checkpoint".
@@ -108,11 +118,11 @@ func (e export) run(ctx context.Context, witnessed *receipt.Checkpoint) error {
 	return e.dropPartials()
 }
 
-func (e export) writeTiles(ctx context.Context) error {
+func (e export) writeTiles(ctx context.Context, tiles []Tile) error {
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(writers)
 	folders := map[string]bool{".": true}
-	for tile := range tilesBetween(e.before.size, e.log.tree.size) {
+	for _, tile := range tiles {
 		if err := e.makeFolder(path.Dir(tile.Path()), folders); err != nil || running.Err() != nil {
 			return cmp.Or(group.Wait(), err, context.Cause(ctx))
 		}

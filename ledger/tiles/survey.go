@@ -108,12 +108,11 @@ func earlierCheckpoint(ctx context.Context, r *Reader, dir folder, name string) 
 
 // compare checks a file in the folder against the log.
 func compare(ctx context.Context, r *Reader, dir folder, tile Tile) error {
-	now := tileAt(r.tree.size, tile.Level, tile.Index)
-	if tile.Width > now.Width {
+	if tile.Width > tileAt(r.tree.size, tile.Level, tile.Index).Width {
 		return problem.Refused("%s holds %s, which is of a longer log than this one of %d entries", dir, tile.Path(), r.tree.size).
 			Hint("keep the folder, and name a new one")
 	}
-	want, err := r.tree.content(ctx, now)
+	want, err := r.tree.content(ctx, tile)
 	if err != nil {
 		return err
 	}
@@ -121,7 +120,7 @@ func compare(ctx context.Context, r *Reader, dir folder, tile Tile) error {
 	if err != nil {
 		return damaged(dir, "%w", err)
 	}
-	if !bytes.Equal(got, narrow(want, tile)) {
+	if !bytes.Equal(got, want) {
 		return damaged(dir, "%s differs from the ledger's", tile.Path())
 	}
 	return nil

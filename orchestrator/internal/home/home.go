@@ -17,6 +17,8 @@ const (
 	runtimesName = "runtimes"
 	jobsName     = "jobs"
 	runningName  = "running"
+	witnessName  = "witnesses"
+	servedName   = "served"
 )
 
 // State is the absolute path of the state folder.
@@ -53,6 +55,12 @@ func (s State) Cache() string { return filepath.Join(string(s), cacheName) }
 // Runtimes is the folder of the outside Task Hosts' files.
 func (s State) Runtimes() string { return filepath.Join(string(s), runtimesName) }
 
+// Witnesses is the folder of the cosignatures.
+func (s State) Witnesses() string { return filepath.Join(string(s), witnessName) }
+
+// Served is the folder of the exports that auditors are served from.
+func (s State) Served() string { return filepath.Join(string(s), servedName) }
+
 // Job is the folder of one job's evidence and receipt.
 func (s State) Job(id string) string { return filepath.Join(string(s), jobsName, id) }
 
@@ -62,7 +70,7 @@ func (s State) Make() error {
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return s.unusable(err)
 	}
-	for _, name := range []string{ledgerName, cacheName, runtimesName, jobsName, runningName} {
+	for _, name := range []string{ledgerName, cacheName, runtimesName, jobsName, runningName, witnessName, servedName} {
 		dir := filepath.Join(string(s), name)
 		err := os.Mkdir(dir, 0o700)
 		if err == nil {

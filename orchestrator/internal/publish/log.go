@@ -1,0 +1,39 @@
+package publish
+
+import (
+	"context"
+
+	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/ledger/tiles"
+	"github.com/sequester/sequester/ledger/witness"
+)
+
+// Log is a ledger with its witnesses, of which there may be none.
+type Log struct {
+	// Source is a Loan, or the open ledger in the process that owns it.
+	Source    tiles.Source
+	Trust     *receipt.Trust
+	Witnesses *witness.Client
+}
+
+// HasWitnesses reports whether a round would ask anyone.
+func (l *Log) HasWitnesses() bool { return len(l.Trust.Witnesses()) > 0 }
+
+// Round asks the witnesses to cosign the latest checkpoint.
+func (l *Log) Round(ctx context.Context) (*witness.Report, error) {
+	return l.Witnesses.Round(ctx, l.Source)
+}
+
+// Read returns the log as it is published, with its cosignatures.
+func (l *Log) Read(ctx context.Context) (*tiles.Reader, error) {
+	return tiles.NewReader(ctx, l.Witnesses.Publish(l.Source), l.Trust)
+}
+
+// Export writes the log to a folder, and returns the checkpoint that it went by.
+func (l *Log) Export(ctx context.Context, dir string) (*receipt.Checkpoint, error) {
+	reader, err := l.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return reader.Checkpoint(), tiles.Export(ctx, reader, dir)
+}

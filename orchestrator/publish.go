@@ -1,0 +1,112 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/ledger"
+	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/ledger/witness"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/publish"
+)
+
+// PublishOptions say how to reach the ledger and its witnesses.
+type PublishOptions struct {
+	LedgerOptions
+	// Config, if set, is read instead of the usual config.yaml.
+	Config string
+}
+
+// borrowedLog is a ledger folder that is opened only while it is read. None of its
+// users runs the journal's recovery, so they append nothing.
+type borrowedLog struct {
+	publish.Log
+	loan  *publish.Loan
+	state home.State
+	dir   string
+}
+
+// borrow calls use with the ledger in dir, or in the state folder if dir is empty.
+func (o PublishOptions) borrow(ctx context.Context, dir string, use func(*borrowedLog) error) error {
+	state, err := home.FindState()
+	if err != nil {
+		return err
+	}
+	witnesses, err := o.witnessTrust()
+	if err != nil {
+		return err
+	}
+	var key string
+	if dir == "" {
+		dir = state.Ledger()
+		key, err = LedgerKey(ctx, o.LedgerOptions)
+	} else if key, err = ledger.ReadKey(dir); errors.Is(err, fs.ErrNotExist) {
+		err = problem.Input("%s holds no ledger", dir).Hint("name the folder of a backup or of a retired ledger")
+	}
+	if err != nil {
+		return err
+	}
+
+	log := &borrowedLog{loan: publish.Borrow(dir, key, o.OnWait), state: state, dir: dir}
+	log.Source = log.loan
+	if log.Trust, log.Witnesses, err = witnesses.speakFor(key, state); err != nil {
+		return err
+	}
+	return cmp.Or(use(log), log.loan.Close())
+}
+
+// ExportOptions say which ledger is written where.
+type ExportOptions struct {
+	PublishOptions
+	Dir string
+	// From, if set, is the folder of a backup or a retired ledger. No witness is
+	// asked about it.
+	From string
+	// OnRound, if set, hears what the witnesses said, before anything is written.
+	OnRound func(*witness.Report)
+}
+
+// ExportLedger writes the ledger as a static tiled log, after a round with its
+// witnesses, and returns the checkpoint. No witness can keep it from being written.
+func ExportLedger(ctx context.Context, options ExportOptions) (checkpoint *receipt.Checkpoint, err error) {
+	if options.Dir == "" {
+		return nil, problem.Input("the folder's name is empty").Hint("name a new or empty folder, or an earlier export")
+	}
+	err = options.borrow(ctx, options.From, func(log *borrowedLog) error {
+		if inside(options.Dir, log.dir) {
+			return problem.Input("%s is in the ledger's own folder, which holds its private key", options.Dir).Hint("name a folder elsewhere")
+		}
+		if options.From == "" && log.HasWitnesses() {
+			report, err := log.Round(ctx)
+			if err != nil {
+				return err
+			}
+			if options.OnRound != nil {
+				options.OnRound(report)
+			}
+		}
+		checkpoint, err = log.Export(ctx, options.Dir)
+		return err
+	})
+	return checkpoint, err
+}
+
+// inside reports whether path, which need not exist, is dir or lies under it.
+func inside(path, dir string) bool {
+	outer, err := os.Stat(dir)
+	if err != nil {
+		return false
+	}
+	for at, _ := filepath.Abs(path); at != filepath.Dir(at); at = filepath.Dir(at) {
+		if info, err := os.Stat(at); err == nil && os.SameFile(info, outer) {
+			return true
+		}
+	}
+	return false
+}
