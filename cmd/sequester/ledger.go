@@ -16,9 +16,9 @@ import (
 var waitAloud = orchestrator.LedgerOptions{OnWait: printWaiting}
 
 func ledgerCommand() *cobra.Command {
-	return group("ledger", "Read the ledger and its public key", ledgerKeyCommand(), ledgerLogCommand(),
+	return group("ledger", "Read, publish, audit and back up the ledger", ledgerKeyCommand(), ledgerLogCommand(),
 		ledgerExportCommand(), ledgerServeCommand(), ledgerWitnessCommand(), ledgerProveCommand(), ledgerConsistencyCommand(),
-		ledgerAuditCommand())
+		ledgerAuditCommand(), ledgerBackupCommand(), ledgerRestoreCommand(), ledgerCatchUpCommand(), ledgerSucceedCommand())
 }
 
 func ledgerKeyCommand() *cobra.Command {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,7 +64,7 @@ func TestReleaseRefusesWhatDoesNotAuthorize(t *testing.T) {
 	release(approved.Receipt, "--artifact", stranger).refuses(2, "regular file")
 	release(artifact).refuses(3, "not a tlog-proof")
 	own := w.env
-	w.env = append(own[:len(own):len(own)], "SEQUESTER_HOME="+stranger)
+	w.env = slices.Concat(own, []string{"SEQUESTER_HOME=" + stranger})
 	release(approved.Receipt).refuses(3, "release where the review ran")
 	w.env = own
 	if after := w.run(0, "ledger", "log"); after != before || w.read(artifact) != "one" {

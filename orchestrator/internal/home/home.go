@@ -19,6 +19,7 @@ const (
 	runningName  = "running"
 	witnessName  = "witnesses"
 	servedName   = "served"
+	retiredName  = "retired"
 )
 
 // State is the absolute path of the state folder.
@@ -71,14 +72,21 @@ func (s State) Make() error {
 		return s.unusable(err)
 	}
 	for _, name := range []string{ledgerName, cacheName, runtimesName, jobsName, runningName, witnessName, servedName} {
-		dir := filepath.Join(string(s), name)
-		err := os.Mkdir(dir, 0o700)
-		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+		if err := s.makeFolder(name); err != nil {
+			return err
 		}
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			return s.unusable(err)
-		}
+	}
+	return nil
+}
+
+func (s State) makeFolder(name string) error {
+	dir := filepath.Join(string(s), name)
+	err := os.Mkdir(dir, 0o700)
+	if err == nil {
+		err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return s.unusable(err)
 	}
 	return nil
 }

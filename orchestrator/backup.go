@@ -1,0 +1,64 @@
+package orchestrator
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/ledger"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+)
+
+// BackupOptions name the folder of a backup.
+type BackupOptions struct {
+	LedgerOptions
+	Dir string
+}
+
+// Backup copies the ledger, with its private key, into a new folder, and returns
+// the number of entries. The copy is sealed: it signs nothing.
+func Backup(ctx context.Context, options BackupOptions) (size uint64, err error) {
+	state, _, err := existingLedger()
+	if err != nil {
+		return 0, err
+	}
+	log, err := ledger.Open(ctx, options.forState(state))
+	if err != nil {
+		return 0, err
+	}
+	if size, err = log.Backup(ctx, options.Dir); err != nil {
+		_ = log.Close() // It would only repeat a failure of the ledger.
+		return 0, err
+	}
+	return size, log.Close()
+}
+
+// Restore makes a backup the ledger of a state folder that has none, and returns
+// the number of entries. The ledger stays sealed until CatchUp or Succeed.
+func Restore(ctx context.Context, options BackupOptions) (size uint64, err error) {
+	state, err := home.FindState()
+	if err != nil {
+		return 0, err
+	}
+	if err := state.Make(); err != nil {
+		return 0, err
+	}
+	return ledger.Restore(ctx, options.Dir, options.forState(state))
+}
+
+func (o LedgerOptions) forState(state home.State) ledger.Options {
+	return ledger.Options{Dir: state.Ledger(), OnWait: o.OnWait}
+}
+
+// existingLedger is for commands that must not make a ledger where there is none.
+func existingLedger() (state home.State, vkey string, err error) {
+	if state, err = home.FindState(); err != nil {
+		return "", "", err
+	}
+	if vkey, err = ledger.ReadKey(state.Ledger()); errors.Is(err, fs.ErrNotExist) {
+		err = problem.Input("there is no ledger in %s", state.Ledger()).
+			Hint("check SEQUESTER_HOME; `sequester ledger restore DIR` brings a backup in")
+	}
+	return state, vkey, err
+}
