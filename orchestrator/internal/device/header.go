@@ -11,12 +11,8 @@ import (
 	"github.com/sequester/sequester/ledger/receipt"
 )
 
-// The limits in firmware/include/sequester.h.
-const (
-	maxNameBytes = 255
-	maxWitnesses = 32
-	maxGroups    = 32
-)
+// maxNameBytes is SEQUESTER_MAX_NAME_SIZE in firmware/include/sequester.h.
+const maxNameBytes = 255
 
 // The kinds of verifier key that a device can check. A witness's may be of either.
 const (
@@ -43,10 +39,7 @@ func (p Pins) Header() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	groups, quorum, err := groupRows(p.Trust)
-	if err != nil {
-		return nil, err
-	}
+	groups, quorum := groupRows(p.Trust)
 	var policies []string
 	for _, policy := range p.Policies {
 		policies = append(policies, cBytes(policy[:]))
@@ -120,9 +113,6 @@ func logRows(logs []receipt.Log) ([]string, error) {
 }
 
 func witnessRows(witnesses []receipt.Witness) ([]string, error) {
-	if len(witnesses) > maxWitnesses {
-		return nil, tooMany("witnesses", maxWitnesses)
-	}
 	var rows []string
 	for _, witness := range witnesses {
 		key, err := cKey("witness", witness.Key)
@@ -134,17 +124,15 @@ func witnessRows(witnesses []receipt.Witness) ([]string, error) {
 	return rows, nil
 }
 
-// members has a bit for each witness and each group.
+// members has a bit for each witness and each group. A trust file has at most 32
+// of either.
 type members struct{ witnesses, groups uint32 }
 
 func (m members) group(threshold int) string {
 	return fmt.Sprintf("{.threshold = %d, .witnesses = %#x, .groups = %#x}", threshold, m.witnesses, m.groups)
 }
 
-func groupRows(trust *receipt.Trust) (rows []string, quorum string, err error) {
-	if len(trust.Groups()) > maxGroups {
-		return nil, "", tooMany("groups", maxGroups)
-	}
+func groupRows(trust *receipt.Trust) (rows []string, quorum string) {
 	named := map[string]members{}
 	for i, witness := range trust.Witnesses() {
 		named[witness.Name] = members{witnesses: 1 << i}
@@ -159,13 +147,9 @@ func groupRows(trust *receipt.Trust) (rows []string, quorum string, err error) {
 		named[group.Name] = members{groups: 1 << i}
 	}
 	if trust.Quorum() == "" {
-		return rows, members{}.group(0), nil
+		return rows, members{}.group(0)
 	}
-	return rows, named[trust.Quorum()].group(1), nil
-}
-
-func tooMany(what string, limit int) error {
-	return problem.Input("a device can pin at most %d %s", limit, what).Hint("give it a trust file with fewer")
+	return rows, named[trust.Quorum()].group(1)
 }
 
 // cKey returns the name in a verifier key, followed by the field .key.
@@ -204,5 +188,5 @@ func cBytes(data []byte) string {
 	for row := range slices.Chunk(data, 16) {
 		lines = append(lines, strings.ReplaceAll(fmt.Sprintf("% #x", row), " ", ", "))
 	}
-	return "{" + strings.Join(lines, ",\n             ") + "}"
+	return "{\n        " + strings.Join(lines, ",\n        ") + "}"
 }

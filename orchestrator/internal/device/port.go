@@ -41,15 +41,29 @@ func (p Port) Ask(ctx context.Context, request Request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	defer port.Close()
-	defer port.ResetOutputBuffer() //nolint:errcheck // only spares Close the wait for unsent bytes
-
+	stopped := make(chan struct{})
+	defer hangUp(port, stopped)
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
+
 	const bitsPerByte = 10
 	transmission := time.Duration(len(frame)*bitsPerByte) * time.Second / time.Duration(p.Baud)
-	go repeat(ctx, port, frame, transmission+thinkingTime)
+	go func() {
+		defer close(stopped)
+		repeat(ctx, port, frame, transmission+thinkingTime)
+	}()
 	return p.await(ctx, port, request, id)
+}
+
+// hangUp lets the sender stop first, so that it starts no write on a closed
+// descriptor. One that is stuck within a write is left behind.
+func hangUp(port serial.Port, stopped <-chan struct{}) {
+	select {
+	case <-stopped:
+	case <-time.After(thinkingTime):
+	}
+	_ = port.ResetOutputBuffer() // or closing waits for it to drain
+	_ = port.Close()
 }
 
 func newID() string {

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sequester/sequester/ledger/receipt"
+)
+
+func TestDeviceHeaderPinsTheRepositoryThatReceiptsName(t *testing.T) {
+	w := newWorld(t)
+	w.repo.Git("remote", "add", "origin", "https://example.com/acme/lamp.git")
+	o := w.authorizes()
+	proven, err := receipt.Verify([]byte(w.read(o.Receipt)), o.Key)
+	w.must(err)
+	header := func(more ...string) string {
+		return w.run(0, append([]string{"device", "header", "--key", o.Key, "--policy", proven.Statement.Policy}, more...)...)
+	}
+
+	want := header("--repo", proven.Statement.Repo)
+	for _, same := range [][]string{
+		{"-C", "."},
+		{"--repo", "example.com/acme/lamp"},
+		{"--repo", strings.ToUpper(proven.Statement.Repo), "--policy", strings.ToUpper(proven.Statement.Policy)},
+	} {
+		if got := header(same...); got != want {
+			t.Errorf("%v gave\n%s\nwant\n%s", same, got, want)
+		}
+	}
+	if header("--repo", "example.com/acme/fan") == want {
+		t.Error("another repository has the same pins")
+	}
+}
+
+func TestDeviceCommandsRefuseBadInput(t *testing.T) {
+	w := newWorld(t)
+	vkey := w.run(0, "ledger", "key")
+	key, policy := w.newFile(vkey), fmt.Sprintf("%x", sha256.Sum256(nil))
+	header := []string{"device", "header", "--key", key, "--policy", policy}
+	absent := filepath.Join(t.TempDir(), "absent")
+	for want, args := range map[string][]string{
+		"no key":              {"device", "header", "--policy", policy, "--repo", "lamp"},
+		"no policy":           {"device", "header", "--key", key, "--repo", "lamp"},
+		"not a SHA-256":       append(header, "--repo", "lamp", "--policy", ""),
+		"must be given once":  header,
+		"either --repo or -C": append(header, "--repo", "lamp", "-C", "."),
+		"has not 64 digits":   append(header, "--repo", policy[1:]),
+		"not a repository's":  append(header, "--repo", "https://example.com/acme/lamp"),
+		"would replace":       append(header, "--repo", "lamp", "--out", key),
+		"cannot write":        append(header, "--repo", "lamp", "--out", absent+"/pins.h"),
+		`"port" not set`:      {"device", "status"},
+		"not a serial port":   {"device", "status", "--port", key},
+		"read receipt":        {"device", "send", absent, "--port", os.DevNull},
+		"is empty":            {"device", "send", w.newFile(""), "--port", os.DevNull},
+		"read artifact":       {"device", "send", key, "--artifact", absent, "--port", os.DevNull},
+		"read consistency":    {"device", "send", key, "--consistency", absent, "--port", os.DevNull},
+		"too many for":        {"device", "send", w.newFile(strings.Repeat("x", 40_000)), "--port", os.DevNull},
+	} {
+		w.start(args...).refuses(2, want, "hint:")
+	}
+	if w.read(key) != vkey {
+		t.Error("the key file was changed")
+	}
+}
