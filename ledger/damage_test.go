@@ -1,12 +1,16 @@
 package ledger
 
 import (
+	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -52,7 +56,7 @@ func TestALogCutInsideItsLastRecord(t *testing.T) {
 	for _, length := range []int{start + 1, (start + end) / 2, end - 1} {
 		cut := clone(t, dir)
 		must(t, os.Truncate(newest(t, cut, "*.log"), int64(length)))
-		wantBlocked(t, cut, "damaged", "3 of 4 entries")
+		wantBlocked(t, cut, "damaged", "at entry 3:", "3 of 4 entries")
 
 		// The same cut is an ordinary crash if the record was never acknowledged.
 		must(t, os.WriteFile(cut.head(), headBefore, 0o600))
@@ -222,4 +226,144 @@ func TestAnUnfinishedLedgerIsMadeAgainUnderANewKey(t *testing.T) {
 			t.Errorf("%s: the abandoned key was used", name)
 		}
 	}
+}
+
+// flipEntry changes a byte of an entry in the table that holds it.
+func flipEntry(t *testing.T, dir folder, index uint64) {
+	t.Helper()
+	for path, data := range snapshot(t, dir) {
+		if offset := strings.Index(data, string(entry(index))); offset >= 0 && strings.HasSuffix(path, ".sst") {
+			flip(t, path, offset)
+			return
+		}
+	}
+	t.Fatalf("entry %d is in no table", index)
+}
+
+func entryKey(index uint64) []byte {
+	return append(binary.BigEndian.AppendUint64([]byte("e"), index), 0)
+}
+
+// rowKey is of the row of hashes that an entry completed.
+func rowKey(last uint64, tier byte) []byte { return append(entryKey(last)[:9], 1+tier) }
+
+type quiet struct{ pebble.Logger }
+
+func (quiet) Infof(string, ...any) {}
+
+// rewrite changes a key of the store, or deletes it, under valid checksums: the
+// damage of bad memory or of a bug.
+func rewrite(t *testing.T, dir folder, key, value []byte) {
+	t.Helper()
+	db, err := pebble.Open(dir.store(), &pebble.Options{Logger: quiet{pebble.DefaultLogger}})
+	must(t, err)
+	_, closer, err := db.Get(key)
+	must(t, err)
+	must(t, errors.Join(closer.Close(), db.Delete(key, pebble.Sync)))
+	if value != nil {
+		must(t, db.Set(key, value, pebble.Sync))
+	}
+	must(t, db.Close())
+}
+
+func TestDamageInTheMiddleIsNamedNeverServedAndBlocksAppends(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t)
+	l := mustOpen(t, dir)
+	grow(t, l, 5000)
+	must(t, l.Close())
+	sound := mustOpen(t, clone(t, dir))
+
+	file := func(path string) func(*Ledger) (any, error) {
+		return func(l *Ledger) (any, error) { return l.ReadFile(t.Context(), path) }
+	}
+	reads := map[string]func(*Ledger) (any, error){
+		"bundle":      file("tile/entries/002"),
+		"tile 0":      file("tile/0/002"),
+		"tile 1":      file("tile/1/000.p/19"),
+		"receipt":     func(l *Ledger) (any, error) { return l.Receipt(700) },
+		"inclusion":   func(l *Ledger) (any, error) { return l.Inclusion(700, 4000) },
+		"consistency": func(l *Ledger) (any, error) { return l.Consistency(701, 5000) },
+		"checkpoint":  func(l *Ledger) (any, error) { return l.Checkpoint(701) },
+		"backup":      func(l *Ledger) (any, error) { return l.Backup(t.Context(), string(newFolder(t))) },
+	}
+	wrongRow := make([]byte, 16*32)
+	for name, c := range map[string]struct {
+		key, value []byte
+		first      int
+		noticedBy  int
+	}{
+		"changed entry":      {entryKey(700), entry(0), 700, 3},
+		"deleted entry":      {entryKey(700), nil, 700, 3},
+		"changed leaf row":   {rowKey(703, 0), wrongRow, 688, 7},
+		"short leaf row":     {rowKey(703, 0), wrongRow[:31], 688, 7},
+		"deleted higher row": {rowKey(767, 1), nil, 512, 7},
+		"changed top row":    {rowKey(4095, 2), wrongRow, 0, 8},
+	} {
+		t.Run(name, func(t *testing.T) {
+			harmed := clone(t, dir)
+			rewrite(t, harmed, c.key, c.value)
+			where, noticed := fmt.Sprintf("at entry %d:", c.first), 0
+			for what, read := range reads {
+				want, err := read(sound)
+				must(t, err)
+				l := mustOpen(t, harmed)
+				got, err := read(l)
+				if err == nil {
+					if must(t, l.Close()); !reflect.DeepEqual(got, want) {
+						t.Errorf("a wrong %s was served", what)
+					}
+					continue
+				}
+				noticed++
+				if wantRefusal(t, err, where, "sequester ledger restore DIR"); !errors.Is(err, ErrDamaged) || !reflect.ValueOf(got).IsZero() {
+					t.Errorf("the %s came with %v", what, err)
+				}
+				wantStopped(t, l, err)
+				wantBlocked(t, harmed, where)
+				must(t, os.Remove(harmed.suspect()))
+			}
+			if noticed != c.noticedBy {
+				t.Errorf("%d reads noticed, want %d", noticed, c.noticedBy)
+			}
+		})
+	}
+}
+
+// A flipped byte spoils its whole block, with the hashes in it.
+func TestAFlippedByteInATableNamesTheFirstEntryThatCannotBeProved(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t)
+	l := mustOpen(t, dir)
+	grow(t, l, 3000)
+	must(t, l.Close())
+	run(t, dir, 0)
+	flipEntry(t, dir, 2400)
+	flipEntry(t, dir, 900)
+
+	l = mustOpen(t, dir)
+	if _, err := l.Receipt(2400); !errors.Is(err, ErrDamaged) || l.Close() == nil {
+		t.Fatalf("the receipt of a damaged entry gave %v", err)
+	}
+	_, err := openOn(t, dir, vfs.Default)
+	var first uint64
+	if _, scanErr := fmt.Sscanf(fmt.Sprint(err), "the ledger is damaged: at entry %d:", &first); scanErr != nil || first > 900 {
+		t.Fatalf("the next start gave %v", err)
+	}
+
+	must(t, os.Remove(dir.suspect()))
+	l = mustOpen(t, dir)
+	for index := range first + 1 {
+		if _, err := l.Receipt(index); (err != nil) != (index == first) {
+			t.Fatalf("entry %d was named, but the receipt of %d gave %v", first, index, err)
+		}
+	}
+}
+
+func TestAWrongEdgeOfTheTreeIsNeverBuiltOn(t *testing.T) {
+	t.Parallel()
+	dir := newFolder(t)
+	run(t, dir, 18)
+	rewrite(t, dir, []byte("p\x00"), make([]byte, 2*32))
+	wantBlocked(t, dir, "does not match its checkpoint")
 }

@@ -1,14 +1,9 @@
 package ledger
 
 import (
-	"bufio"
-	"context"
 	"errors"
-	"fmt"
-	"io"
+	"flag"
 	"math/rand/v2"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -16,21 +11,24 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
-// memoryDisk holds the store and head of a ledger in dir. Its key and lock stay
-// on the real disk.
-func memoryDisk(t testing.TB, dir folder) *vfs.MemFS {
+var faultStride = flag.Int64("fault-stride", 7, "fail every `n`th change that a recovery makes to the disk")
+
+// memoryDisk holds the stores and heads of ledgers in dirs. Their keys and locks
+// stay on the real disk.
+func memoryDisk(t testing.TB, dirs ...folder) *vfs.MemFS {
 	t.Helper()
 	disk := vfs.NewCrashableMem()
-	must(t, disk.MkdirAll(string(dir), 0o700))
-	for path := string(dir); path != "/"; {
-		path = filepath.Dir(path)
-		must(t, syncFolder(disk, path))
+	for _, dir := range dirs {
+		must(t, disk.MkdirAll(string(dir), 0o700))
+		for path := string(dir); path != "/"; {
+			path = filepath.Dir(path)
+			must(t, syncFolder(disk, path))
+		}
 	}
 	return disk
 }
@@ -286,61 +284,45 @@ func TestNothingIsShownDuringASyncAndWaitingBatchesShareTheNext(t *testing.T) {
 	})
 }
 
-const childVariable = "LEDGER_TEST_CHILD_DIR"
-
-func TestMain(m *testing.M) {
-	if dir := os.Getenv(childVariable); dir != "" {
-		fmt.Fprintln(os.Stderr, runCommandsForEver(dir))
-		os.Exit(1)
-	}
-	os.Exit(m.Run())
-}
-
-// runCommandsForEver prints a dot when it starts and after each acknowledged step.
-func runCommandsForEver(dir string) error {
-	for fmt.Print("."); ; {
-		l, err := Open(context.Background(), Options{Dir: dir})
-		if err != nil {
-			return err
-		}
-		for range 3 {
-			if _, err := l.Append(step(l.Size())); err != nil {
-				return err
-			}
-			fmt.Print(".")
-		}
-		if err := l.Close(); err != nil {
-			return err
-		}
-	}
-}
-
-func TestSIGKILLLosesNothingAcknowledged(t *testing.T) {
+// Each change that the rarer stages of a ledger's life make to the disk fails in
+// turn. As nothing is written after a failure, this is also a crash at each point.
+func TestAFailureAtAnyPointOfARecoveryCanBeRetried(t *testing.T) {
 	t.Parallel()
-	self, err := os.Executable()
-	must(t, err)
-	dir := newFolder(t)
-	var size uint64
-	for round := range 6 {
-		var stderr strings.Builder
-		child := exec.CommandContext(t.Context(), self)
-		child.Env, child.Stderr = []string{childVariable + "=" + string(dir)}, &stderr
-		stdout, err := child.StdoutPipe()
-		must(t, errors.Join(err, child.Start()))
-		// The first round is killed while it makes the ledger.
-		dots := bufio.NewReader(stdout)
-		_, err = dots.Peek(1 + 3*round)
-		time.Sleep(rand.N(4 * time.Millisecond))
-		must(t, errors.Join(err, child.Process.Kill()))
-		printed, err := io.ReadAll(dots)
-		must(t, err)
-		if err := child.Wait(); child.ProcessState.Exited() || stderr.Len() > 0 || strings.Trim(string(printed), ".") != "" {
-			t.Fatalf("the child ended with %v and printed %q and %q", err, printed, stderr.String())
+	w := newWorld(t.TempDir())
+	for _, st := range stages {
+		if before := w.cloneTo(t, t.TempDir()); !strings.HasSuffix(st.name, "appends") {
+			t.Run(st.name, func(t *testing.T) {
+				t.Parallel()
+				failEachChange(t, before, st)
+			})
 		}
+		must(t, w.run(t, st, vfs.Default))
+		w.complete(t, st)
+		w.leave(t, st)
+	}
+}
 
-		wantRecovered(t, dir, vfs.Default, size+uint64(len(printed)-1))
-		l := mustOpen(t, dir)
-		size = l.Size()
-		must(t, l.Close())
+func failEachChange(t *testing.T, before *world, st stage) {
+	for failAt := int64(1); ; failAt += *faultStride {
+		w := before.cloneTo(t, t.TempDir())
+		var changes atomic.Int64
+		err := w.run(t, st, watched(vfs.Default, func(errorfs.Op) error {
+			if changes.Add(1) == failAt {
+				return syscall.EIO
+			}
+			return nil
+		}))
+		if err != nil {
+			wantRefusal(t, err, "input/output error", "check that disk")
+		} else if !st.settle(t, w) {
+			t.Fatalf("the failure of change %d was not reported", failAt)
+		}
+		w.complete(t, st)
+		if changes.Load() < failAt {
+			if failAt < 40 {
+				t.Errorf("%s made only %d changes", st.name, changes.Load())
+			}
+			return
+		}
 	}
 }

@@ -57,7 +57,8 @@ func (d folder) holdsOnly(disk vfs.FS, allowed ...string) error {
 
 // hideFromGit keeps a private key from being committed with a folder around it.
 func (d folder) hideFromGit(disk *fuse.FS) {
-	if path := d.file(".gitignore"); !present(disk, path) {
+	path := d.file(".gitignore")
+	if info, err := disk.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		writeFile(disk, path, "*\n")
 	}
 }

@@ -11,7 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/transparency-dev/merkle/rfc6962"
+	"github.com/transparency-dev/merkle/testonly"
+
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/ledger/tiles"
 )
 
 func must(t testing.TB, err error) {
@@ -136,4 +140,65 @@ func clone(t testing.TB, dir folder) folder {
 	twin := newFolder(t)
 	must(t, errors.Join(os.CopyFS(string(twin), os.DirFS(string(dir))), os.Chmod(twin.key(), 0o600)))
 	return twin
+}
+
+// grow appends entries alone, in one batch, until the ledger has size.
+func grow(t testing.TB, l *Ledger, size uint64) {
+	t.Helper()
+	var b Batch
+	for n := l.Size(); n < size; n++ {
+		b.Entries = append(b.Entries, entry(n))
+	}
+	_, err := l.Append(b)
+	must(t, err)
+}
+
+func allEntries(t testing.TB, l *Ledger) (entries [][]byte) {
+	t.Helper()
+	for e, err := range l.Entries(0) {
+		must(t, err)
+		entries = append(entries, e.Data)
+	}
+	return entries
+}
+
+// referenceTree shares no Merkle code with the ledger.
+func referenceTree(entries [][]byte) *testonly.Tree {
+	tree := testonly.New(rfc6962.DefaultHasher)
+	tree.AppendData(entries...)
+	return tree
+}
+
+// wantSealed wants every way to a new signature to be refused.
+func wantSealed(t testing.TB, l *Ledger, phrases ...string) {
+	t.Helper()
+	_, entryErr := l.Append(Batch{Entries: [][]byte{entry(0)}})
+	_, valueErr := l.Append(Batch{Set: []Value{{"count", nil}}})
+	_, envelopeErr := l.SignDSSE("type", nil)
+	errs := []error{entryErr, valueErr, envelopeErr}
+	if l.Size() > 0 {
+		_, err := l.Checkpoint(l.Size() - 1)
+		errs = append(errs, err)
+	}
+	for _, err := range errs {
+		if !errors.Is(err, ErrSealed) || !l.Sealed() {
+			t.Fatalf("a ledger that should be sealed gave %v", err)
+		}
+		wantRefusal(t, err, append(phrases, "sequester ledger succeed")...)
+	}
+}
+
+func backupOf(t testing.TB, l *Ledger) folder {
+	t.Helper()
+	backup := newFolder(t)
+	_, err := l.Backup(t.Context(), string(backup))
+	must(t, err)
+	return backup
+}
+
+func readerOf(t testing.TB, l *Ledger) *tiles.Reader {
+	t.Helper()
+	r, err := readLog(l, l.Key())
+	must(t, err)
+	return r
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"syscall"
 
@@ -66,6 +67,9 @@ func (l *Ledger) chooseSuccessor(ctx context.Context, retired folder, first []by
 	if hasOld {
 		if err := retired.holdsOnly(disk, retired.retired()); err != nil {
 			return err
+		}
+		if retired.inside(d) {
+			return problem.Input("%s is inside the ledger's folder", retired).Hint("name a folder beside the ledger's")
 		}
 	}
 	if err := l.check(disk.RemoveAll(string(d.draft()))); err != nil {
@@ -169,6 +173,18 @@ func (d folder) newest(file func(folder) string) string {
 		}
 	}
 	return file(d)
+}
+
+// inside reports whether d, which need not exist, is under parent.
+func (d folder) inside(parent folder) bool {
+	top, err := os.Stat(string(parent))
+	path, _ := filepath.Abs(string(d))
+	for ; err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, top) {
+			return true
+		}
+	}
+	return false
 }
 
 func resolve(d folder) (string, error) {
