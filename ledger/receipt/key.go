@@ -36,7 +36,7 @@ func splitKey(vkey string) (name, id string, keyType byte, public []byte) {
 }
 
 func parseLog(vkey string, standing Standing) (Log, error) {
-	name, _, keyType, _ := splitKey(vkey)
+	name, _, keyType, public := splitKey(vkey)
 	if keyType == typeEd25519Cosignature || keyType == typeMLDSACosignature {
 		return Log{}, errors.New(`this is a witness's key; list it as "witness NAME KEY"`)
 	}
@@ -44,7 +44,8 @@ func parseLog(vkey string, standing Standing) (Log, error) {
 	if err != nil || keyType != typeEd25519 || len(name) > maxOriginSize {
 		return Log{}, errNotAKey
 	}
-	return Log{Key: vkey, Origin: name, Standing: standing, verifier: verifier}, nil
+	verifier, err = strictEd25519(verifier, public)
+	return Log{Key: vkey, Origin: name, Standing: standing, verifier: verifier}, err
 }
 
 // parseWitnessKey also takes a plain Ed25519 key, which is how some witnesses
@@ -57,5 +58,8 @@ func parseWitnessKey(vkey string) (note.Verifier, error) {
 	if err != nil || keyType == 0 || !strings.EqualFold(id, fmt.Sprintf("%x", sum[:4])) {
 		return nil, errors.New("the witness's key is not a whole, unchanged name+id+key line")
 	}
-	return verifier, nil
+	if keyType == typeMLDSACosignature {
+		return verifier, nil
+	}
+	return strictEd25519(verifier, public)
 }

@@ -112,9 +112,12 @@ func parseProof(data []byte) (*tlogproof.TLogProof, error) {
 		return nil, errors.New("its white space was changed: each line ends in one LF with no space before it, and no empty line comes last; " + copyAgain)
 	}
 	var p tlogproof.TLogProof
-	if err := p.Unmarshal(data); err != nil {
+	// The parser has a limit on a line's length, which signatures must not have.
+	head, checkpoint, _ := bytes.Cut(data, []byte("\n\n"))
+	if err := p.Unmarshal(head); err != nil {
 		return nil, fmt.Errorf("the file is not a tlog-proof: %.100s", err.Error())
 	}
+	p.Checkpoint = checkpoint
 	// The parser forgives CRs, leading zeros, spare base64 bits and a missing
 	// last LF. None of them survives being written again.
 	if !bytes.Equal(p.Marshal(), data) {
@@ -143,6 +146,6 @@ func checkSaved(data []byte) error {
 
 // hasStraySpace recognizes what pasting or an editor does to a file.
 func hasStraySpace(text string) bool {
-	return strings.ContainsAny(text, "\r\t") || strings.Contains(text, "= \n") || strings.Contains(text, "@v1 ") ||
+	return strings.ContainsAny(text, "\r\t") || strings.Contains(text, "= \n") || strings.HasPrefix(text, "c2sp.org/tlog-proof@v1 ") ||
 		!strings.HasSuffix(text, "\n") || strings.HasSuffix(text, "\n\n")
 }
