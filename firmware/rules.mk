@@ -33,7 +33,7 @@ $(SODIUM)/LICENSE: $(FIRMWARE)/fetch-libsodium
 
 $(BUILD)/rv32/sodium/%.o: $(SODIUM)/LICENSE $(FIRMWARE)/rules.mk
 	@mkdir -p $(@D)
-	$(RV_CC) $(RV_TARGET) -DCONFIGURED=1 -DNATIVE_LITTLE_ENDIAN -I$(SODIUM)/include/sodium -c $(SODIUM)/$*.c -o $@
+	$(RV_CC) $(RV_TARGET) -DCONFIGURED=1 -DNATIVE_LITTLE_ENDIAN -fcallgraph-info=su -I$(SODIUM)/include/sodium -c $(SODIUM)/$*.c -o $@
 
 $(BUILD)/rv32/src/%.o: $(FIRMWARE)/src/%.c $(HEADERS) $(SODIUM)/LICENSE $(FIRMWARE)/rules.mk
 	@mkdir -p $(@D)

@@ -1,0 +1,58 @@
+# Builds and tests the C verifier. Everything is written to build/.
+
+include rules.mk
+
+FUZZ_TIME := 10s
+GO_TEST := cd $(FIRMWARE)/test && go test -count=1 -tags firmware
+
+RUNNER := $(FIRMWARE)/test/runner
+COMMON := $(SOURCES) $(HEADERS) $(RUNNER)/runner.h $(FIRMWARE)/Makefile $(FIRMWARE)/rules.mk
+SERVER := $(RUNNER)/runner.c $(RUNNER)/serve.c
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-Wl,--wrap=crypto_hash_sha256_update,--wrap=crypto_sign_ed25519_verify_detached
+HOST_LINK = $(STRICT) -I$(FIRMWARE)/include $(filter %.c,$^) -lsodium -o $@
+
+HOST_PROGRAMS := $(addprefix $(BUILD)/host/,gcc clang sanitized fuzz_request fuzz_statement)
+RV_PROGRAMS := $(BUILD)/rv32/runner.elf $(BUILD)/rv32/footprint.elf
+
+.PHONY: all rv32 test fuzz clean
+
+all: $(HOST_PROGRAMS) rv32
+
+rv32: $(RV_PROGRAMS)
+
+test: all
+	$(GO_TEST) .
+
+fuzz: all
+	$(GO_TEST) -timeout 0 -run TestLibFuzzer . -libfuzzer-time $(FUZZ_TIME)
+	$(GO_TEST) -run '^$$' -fuzz FuzzGoAndCAgreeOnFiles -fuzztime $(FUZZ_TIME) .
+	$(GO_TEST) -run '^$$' -fuzz FuzzGoAndCAgreeOnSignedParts -fuzztime $(FUZZ_TIME) .
+
+clean:
+	rm -rf $(BUILD)
+
+$(HOST_PROGRAMS): $(COMMON) | $(BUILD)/host
+$(BUILD)/host:
+	mkdir -p $@
+
+$(BUILD)/host/gcc $(BUILD)/host/clang: $(SERVER) $(RUNNER)/host.c
+	$(@F) -O2 $(HOST_LINK)
+
+$(BUILD)/host/sanitized: $(SERVER) $(RUNNER)/host.c $(RUNNER)/bounds.c
+	clang $(SANITIZE) $(HOST_LINK)
+
+$(BUILD)/host/fuzz_request: $(RUNNER)/runner.c
+$(BUILD)/host/fuzz_%: $(RUNNER)/fuzz_%.c $(RUNNER)/bounds.c
+	clang $(SANITIZE) -fsanitize=fuzzer -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION $(HOST_LINK)
+
+$(BUILD)/rv32/runner.elf: $(SERVER) $(FIRMWARE)/qemu/main.c $(RV_LIBS) $(COMMON)
+	$(RV_CC) $(RV_CFLAGS) --oslib=semihost --crt0=semihost -Wl,--gc-sections \
+		-Wl,--defsym=__flash=0x80000000,--defsym=__flash_size=0x200000 \
+		-Wl,--defsym=__ram=0x80200000,--defsym=__ram_size=0x200000,--defsym=__stack_size=0x8000 \
+		$(SERVER) $(FIRMWARE)/qemu/main.c $(RV_LIBS) -o $@
+
+# Every public function and all that they pull in, libc included, and nothing else.
+$(BUILD)/rv32/footprint.elf: $(RV_LIBS) $(COMMON)
+	$(RV_CC) $(RV_TARGET) -nostartfiles -Wl,--gc-sections,--entry=sequester_verify,--defsym=__flash_size=0x200000 \
+		$$($(RV)nm -g --defined-only $< | sed -n 's/.* T sequester_/-u sequester_/p') $(RV_LIBS) -o $@
