@@ -7,7 +7,7 @@ CONCURRENT := ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/.
 FUZZ_TIME := 10s
 HOSTS := $(CURDIR)/.tools/hosts
 
-.PHONY: build test test-interop test-unprivileged test-race lint cross fuzz bench
+.PHONY: build test test-interop test-unprivileged test-race test-faults lint cross fuzz bench
 
 build:
 	go build -trimpath -o bin/sequester ./cmd/sequester
@@ -24,6 +24,10 @@ test-interop:
 	set -e; for install in .ci/hosts/*; do $$install $(HOSTS); done
 	go build -o $(HOSTS)/brokenhook ./cmd/sequester/testdata/brokenhook
 	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop -timeout 20m -run 'TestHost|TestBrokenHook' ./cmd/sequester
+
+# The ledger's writer is killed 1,000 times, and each write of a recovery fails in turn.
+test-faults:
+	go test -count=1 -run 'TestKills|TestAFailureAtAnyPoint' ./ledger -kills 1000 -fault-stride 1
 
 test-race:
 	CGO_ENABLED=1 go test -race $(CONCURRENT)
