@@ -6,8 +6,9 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)
 CONCURRENT := ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/... ./orchestrator/...
 FUZZ_TIME := 10s
 HOSTS := $(CURDIR)/.tools/hosts
+PEERS := $(CURDIR)/.tools/peers
 
-.PHONY: build test test-interop test-unprivileged test-race test-faults lint cross fuzz bench
+.PHONY: build test test-interop test-peers peers test-unprivileged test-race test-faults lint cross fuzz bench
 
 build:
 	go build -trimpath -o bin/sequester ./cmd/sequester
@@ -20,7 +21,7 @@ test-unprivileged:
 	go test -count=1 -exec $(CURDIR)/.ci/as-nobody $$(go list ./... | grep -v /internal/layout)
 
 # The real Claude Code, Codex, Hermes and OpenClaw, against a scripted provider.
-test-interop:
+test-interop: test-peers
 	set -e; for install in .ci/hosts/*; do $$install $(HOSTS); done
 	go build -o $(HOSTS)/brokenhook ./cmd/sequester/testdata/brokenhook
 	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop -timeout 20m -run 'TestHost|TestBrokenHook' ./cmd/sequester
@@ -29,12 +30,20 @@ test-interop:
 test-faults:
 	go test -count=1 -run 'TestKills|TestAFailureAtAnyPoint' ./ledger -kills 1000 -fault-stride 1
 
+# Tessera and torchwood read and cosign our log.
+test-peers: peers
+	SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop -run '^TestPeer' ./cmd/sequester
+
+peers:
+	go build -C internal/testkit/peers -o $(PEERS)/ ./... tool
+
 test-race:
 	CGO_ENABLED=1 go test -race $(CONCURRENT)
 
 lint: $(LINT)
 	go vet -tags interop ./...
 	$(LINT) run
+	cd internal/testkit/peers && go mod tidy -diff && $(CURDIR)/$(LINT) run
 
 cross:
 	GOOS=linux GOARCH=arm64 go build ./...
