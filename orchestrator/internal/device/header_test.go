@@ -77,10 +77,10 @@ func TestHeaderRefusesWhatADeviceCannotCheck(t *testing.T) {
 
 func TestEveryTrustFileFitsTheMasks(t *testing.T) {
 	start := "log " + newKey(t, "log").public + "\nwitness w " + newKey(t, "w").public + "\n"
-	witnesses, groups := start, start+"group g 1 w\n"
+	witnesses, groups := start, start+"group g0 1 w\n"
 	for i := range 32 {
 		witnesses += fmt.Sprintf("witness w%d %s\n", i, newKey(t, fmt.Sprint("w", i)).public)
-		groups += fmt.Sprintf("group g%d 1 w\n", i)
+		groups += fmt.Sprintf("group g%d 1 g%d\n", i+1, i)
 	}
 	for _, text := range []string{witnesses, groups} {
 		if _, err := receipt.ParseTrust(text + "quorum w"); err == nil || !strings.Contains(err.Error(), "more than 32") {
