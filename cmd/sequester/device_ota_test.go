@@ -33,7 +33,7 @@ func (l *lamp) clone() *lamp {
 func (l *lamp) boot(server string, scene ...string) string {
 	l.Helper()
 	cmd := exec.CommandContext(l.Context(), l.program)
-	cmd.Dir, cmd.Env = l.flash, append(scene, "SERVER="+server, "ASAN_OPTIONS=detect_leaks=0")
+	cmd.Dir, cmd.Env = l.flash, append([]string{"SERVER=" + server, "ASAN_OPTIONS=detect_leaks=0"}, scene...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		l.Fatalf("%v: %v\n%s", scene, err, out)
