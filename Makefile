@@ -8,7 +8,7 @@ FUZZ_TIME := 10s
 HOSTS := $(CURDIR)/.tools/hosts
 PEERS := $(CURDIR)/.tools/peers
 
-.PHONY: build test test-interop test-peers peers test-unprivileged test-race test-faults lint cross fuzz bench
+.PHONY: build test test-interop test-firmware test-peers peers test-unprivileged test-race test-faults lint cross fuzz bench
 
 build:
 	go build -trimpath -o bin/sequester ./cmd/sequester
@@ -37,11 +37,17 @@ test-peers: peers
 peers:
 	go build -C internal/testkit/peers -o $(PEERS)/ ./... tool
 
+# The C verifier and the device programs, on the host and under QEMU.
+test-firmware:
+	$(MAKE) -C firmware test
+	.ci/esptool .tools
+	SEQUESTER_TEST_ESPTOOL=$(CURDIR)/.tools/esptool go test -count=1 -tags firmware -run TestFirmware ./cmd/sequester ./orchestrator/internal/device
+
 test-race:
 	CGO_ENABLED=1 go test -race $(CONCURRENT)
 
 lint: $(LINT)
-	go vet -tags interop ./...
+	go vet -tags interop,firmware ./...
 	$(LINT) run
 	cd internal/testkit/peers && go mod tidy -diff && $(CURDIR)/$(LINT) run
 
@@ -55,11 +61,13 @@ fuzz:
 			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) $$package; \
 		done; \
 	done
+	$(MAKE) -C firmware fuzz FUZZ_TIME=$(FUZZ_TIME)
 
 bench: build
+	$(MAKE) -C firmware rv32
 	.ci/hosts/claude $(HOSTS)
 	.ci/hosts/codex $(HOSTS)
-	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench -sequester $(CURDIR)/bin/sequester
+	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop,firmware -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench -sequester $(CURDIR)/bin/sequester
 
 $(LINT):
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
