@@ -91,6 +91,7 @@ func TestBlockedBackendIsDiagnosed(t *testing.T) {
 
 func TestDamagedLedgerBlocksAttempts(t *testing.T) {
 	w := newWorld(t)
+	w.spoiled = true
 	w.model(rejects)
 	w.startReview().concludes(1, "reject", "not_approved")
 	logs, err := filepath.Glob(filepath.Join(w.state, "ledger", "*", "*.log"))

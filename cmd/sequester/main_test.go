@@ -66,6 +66,7 @@ type world struct {
 	state    string
 	env      []string
 	provider *provider.Server
+	spoiled  bool // the ledger was damaged on purpose, and is not audited at the end
 
 	mu     sync.Mutex
 	script func(provider.Request) provider.Reply
@@ -74,6 +75,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Parallel()
 	w := &world{T: t, repo: gitrepo.New(t), state: t.TempDir(), script: approves}
+	t.Cleanup(w.auditAtEnd)
 	w.provider = provider.Start(t, func(r provider.Request) provider.Reply {
 		w.mu.Lock()
 		script := w.script
