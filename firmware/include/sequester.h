@@ -1,6 +1,6 @@
 /*
  * Verifies Sequester's receipts on a device, and decides whether one of them
- * authorizes a firmware image. docs/receipts.md specifies the files.
+ * authorizes a firmware image. docs/ledger.md specifies the files.
  *
  * C99. The library uses no heap, no recursion and no mutable global, so calls
  * that share no output may run at once. It takes under 6 KB of stack on 32-bit
@@ -46,11 +46,11 @@ typedef enum {
     /* The caller's side. */
     SEQUESTER_BAD_ARGUMENT = 1,   /* a null pointer */
     SEQUESTER_BAD_PINS = 2,       /* the tables break a rule given below */
-    SEQUESTER_BAD_STATE = 3,      /* erased, damaged, or of another version */
+    SEQUESTER_BAD_STATE = 3,      /* erased, at odds with itself, or of another version */
     SEQUESTER_UNPINNED_STATE = 4, /* the state names a log that is not pinned */
 
     /* The file proves nothing. */
-    SEQUESTER_TOO_LARGE = 5,
+    SEQUESTER_TOO_LARGE = 5, /* the file, or its statement */
     SEQUESTER_MALFORMED = 6,
     SEQUESTER_UNKNOWN_LOG = 7,
     SEQUESTER_DISTRUSTED_LOG = 8,
@@ -202,8 +202,8 @@ typedef struct {
 #define SEQUESTER_STATE_VERSION 1u
 
 /* What a device remembers. It has 120 bytes and no padding or pointer, so store
- * it as it is, with a write that is atomic and checksummed. Logs are named by
- * their keys, which stay the same when the pins change. */
+ * it as it is. It has no checksum, so the store must be atomic and check its own
+ * data. Logs are named by their keys, which stay the same when the pins change. */
 typedef struct {
     uint32_t version;
     uint16_t has_installed; /* 0 or 1 */

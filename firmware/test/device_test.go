@@ -23,7 +23,7 @@ var (
 	nextLog = forge.LogKey("log.example/next")
 	witness = forge.WitnessKey("witness.example")
 
-	// Both logs release the same image at several indexes, and differ in entry 0.
+	// Both histories release the same image at several indexes, and differ in entry 0.
 	history = forge.Tree{4: forge.Statement(), 5: forge.Statement(), 6: forge.Statement(), 1 << 32: forge.Statement()}
 	forked  = forge.Tree{0: "another entry", 4: forge.Statement(), 6: forge.Statement()}
 )
@@ -157,6 +157,12 @@ func deviceCases(t testing.TB) (cases []deviceCase) {
 		}
 	}
 	refuses("no policy", "bad-pins", func(r *request) { r.Pins.Policies = nil })
+	for _, null := range []cverifier.Misuse{cverifier.NullLogs, cverifier.NullWitnesses, cverifier.NullGroups, cverifier.NullPolicies} {
+		refuses(fmt.Sprint("null table ", null), "bad-pins", misuse(null))
+	}
+	add("null for an empty table", "ok", updated, misuse(cverifier.NullGroups), func(r *request) {
+		r.Pins.Groups, r.Pins.Quorum = nil, cverifier.Group{Threshold: 1, Witnesses: 1}
+	})
 	for operation, pointers := range [][]cverifier.Misuse{
 		cverifier.Verify:            {cverifier.NullOutput},
 		cverifier.VerifyConsistency: {cverifier.NullOutput},

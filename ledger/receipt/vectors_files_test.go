@@ -185,6 +185,7 @@ func (s *vectorSet) addConsistency() {
 	} {
 		s.consistency(c[0], "malformed", c[1], at(6), c[2])
 	}
+	s.consistency("largest-file", "ok", "131,072 bytes", at(6), paddedTo(receipt.MaxSize, text))
 	s.consistency("file-too-large", "too-large", "131,073 bytes", at(6), paddedTo(receipt.MaxSize+1, text))
 	s.consistency("other-key", "bad-signature", "another key under the log's name", at(6), tree.Extend(6, 13, secondLog.Named(vectorLog.Name)))
 	s.consistency("unknown-log", "unknown-log", "a log that is not listed", at(6), tree.Extend(6, 13, secondLog))

@@ -84,6 +84,7 @@ func (s *vectorSet) addSignatureLines() {
 	s.receipt("unknown-only-id", "malformed", "an unknown line has a key ID and no signature", withLines(stranger.Line(nil)))
 	s.receipt("unknown-no-base64", "malformed", "an unknown line has only a name", withLines("— name\n"))
 	s.receipt("unknown-inner-padding", "malformed", "an unknown line has padding in its middle", withLines("— name AA==AAAAAAAA\n"))
+	s.receipt("unknown-three-pads", "malformed", "an unknown line has three padding characters", withLines("— name AAAAAAAAA===\n"))
 	s.receipt("unknown-two-spaces", "malformed", "two spaces follow a name", withLines("— name  AAAAAAAA\n"))
 	s.receipt("unknown-hyphen", "malformed", "a hyphen in place of the em dash", withLines("- name AAAAAAAA\n"))
 	s.receipt("empty-line-in-signatures", "malformed", "an empty line between two signatures", withLines("\n", other))

@@ -48,6 +48,8 @@ func (s *vectorSet) addStatementSyntax() {
 		{"attempt-2-to-31", "attempt 2147483648"},
 		{"attempt-wraps", "attempt 4294967297"},
 		{"attempt-leading-zero", "attempt 01"},
+		{"attempt-above-9", "attempt 1:"},
+		{"attempt-below-0", "attempt 1/"},
 		{"round-2-to-31", "round 2147483648"},
 		{"round-negative", "round -1"},
 		{"time-year-10000", "time 253402300800"},

@@ -6,7 +6,10 @@
 #include "sequester.h"
 
 enum { VERIFY, VERIFY_CONSISTENCY, ACCEPT_IMAGE, FOLLOW, OPERATIONS };
-enum { NULL_PINS = 1, NULL_STATE = 2, NULL_FILE = 4, NULL_IMAGE = 8, NULL_OUTPUT = 16, IMAGE_IN_OUTPUT = 32 };
+enum {
+    NO_MISUSE, NULL_PINS, NULL_STATE, NULL_FILE, NULL_IMAGE, NULL_OUTPUT,
+    NULL_LOGS, NULL_WITNESSES, NULL_GROUPS, NULL_POLICIES, IMAGE_IN_OUTPUT, MISUSES
+};
 enum { MAX_ROWS = 40, NAME_SIZE = 32 };
 
 /* Each table and text has a block of exactly its size, so that AddressSanitizer
@@ -78,7 +81,7 @@ static void *take_text(reader *r, size_t terminator, size_t *size)
 static void *take_table(reader *r, size_t row_size, size_t *count)
 {
     *count = (size_t)take_number(r, MAX_ROWS);
-    return *count > 0 ? allocate(r, *count * row_size) : NULL;
+    return allocate(r, *count * row_size);
 }
 
 static void take_trust(reader *r, sequester_trust *trust)
@@ -109,13 +112,11 @@ static void take_trust(reader *r, sequester_trust *trust)
 static void take_call(reader *r, call *c)
 {
     c->operation = take_number(r, OPERATIONS - 1);
-    c->misuse = take_number(r, UINT8_MAX);
+    c->misuse = take_number(r, MISUSES - 1);
     take_trust(r, &c->pins.trust);
     take(r, c->pins.repo, sizeof c->pins.repo);
     void *policies = take_table(r, SEQUESTER_HASH_SIZE, &c->pins.policy_count);
-    if (policies != NULL) {
-        take(r, policies, c->pins.policy_count * SEQUESTER_HASH_SIZE);
-    }
+    take(r, policies, c->pins.policy_count * SEQUESTER_HASH_SIZE);
     c->pins.policies = policies;
     c->pins.allow_owner = take_number(r, 1) != 0;
     c->pins.follow = take_number(r, 1) != 0;
@@ -131,31 +132,39 @@ static void take_call(reader *r, call *c)
     take(r, c->old.root, sizeof c->old.root);
     take(r, c->image, sizeof c->image);
     c->file = take_text(r, 0, &c->file_size);
+
+    switch (c->misuse) {
+    case NULL_LOGS: c->pins.trust.logs = NULL; break;
+    case NULL_WITNESSES: c->pins.trust.witnesses = NULL; break;
+    case NULL_GROUPS: c->pins.trust.groups = NULL; break;
+    case NULL_POLICIES: c->pins.policies = NULL; break;
+    case NULL_FILE: c->file = NULL; break;
+    }
 }
 
 static void invoke(void *argument)
 {
     call *c = argument;
-    const sequester_pins *pins = c->misuse & NULL_PINS ? NULL : &c->pins;
+    const sequester_pins *pins = c->misuse == NULL_PINS ? NULL : &c->pins;
     const sequester_trust *trust = pins != NULL ? &pins->trust : NULL;
-    sequester_state *state = c->misuse & NULL_STATE ? NULL : &c->state;
-    const uint8_t *file = c->misuse & NULL_FILE ? NULL : c->file;
-    const uint8_t *image = c->misuse & IMAGE_IN_OUTPUT ? c->receipt.statement.artifact : c->image;
-    sequester_receipt *receipt = c->misuse & NULL_OUTPUT ? NULL : &c->receipt;
+    sequester_state *state = c->misuse == NULL_STATE ? NULL : &c->state;
+    const uint8_t *image = c->misuse == IMAGE_IN_OUTPUT ? c->receipt.statement.artifact : c->image;
+    sequester_receipt *receipt = c->misuse == NULL_OUTPUT ? NULL : &c->receipt;
 
     switch (c->operation) {
     case VERIFY:
-        c->result = sequester_verify(trust, file, c->file_size, receipt);
+        c->result = sequester_verify(trust, c->file, c->file_size, receipt);
         break;
     case VERIFY_CONSISTENCY:
-        c->result = sequester_verify_consistency(trust, c->has_old ? &c->old : NULL, file, c->file_size,
+        c->result = sequester_verify_consistency(trust, c->has_old ? &c->old : NULL, c->file, c->file_size,
                                                  receipt != NULL ? &receipt->checkpoint : NULL);
         break;
     case ACCEPT_IMAGE:
-        c->result = sequester_accept_image(pins, state, file, c->file_size, c->misuse & NULL_IMAGE ? NULL : image, receipt);
+        c->result = sequester_accept_image(pins, state, c->file, c->file_size,
+                                           c->misuse == NULL_IMAGE ? NULL : image, receipt);
         break;
     default:
-        c->result = sequester_follow(pins, state, file, c->file_size);
+        c->result = sequester_follow(pins, state, c->file, c->file_size);
     }
 }
 
@@ -163,7 +172,7 @@ static runner_cost invoke_checked(call *c)
 {
     static const sequester_receipt zero;
     const sequester_state before = c->state;
-    const bool has_output = c->operation != FOLLOW && !(c->misuse & NULL_OUTPUT);
+    const bool has_output = c->operation != FOLLOW && c->misuse != NULL_OUTPUT;
     if (has_output && c->operation == VERIFY_CONSISTENCY) {
         memset(&c->receipt.checkpoint, 0xA5, sizeof c->receipt.checkpoint);
     } else if (has_output) {

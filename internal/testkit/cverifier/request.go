@@ -24,16 +24,20 @@ const (
 	Follow
 )
 
-// Misuse is a set of mistakes in a call's arguments.
+// Misuse is a mistake in a call's arguments.
 type Misuse uint64
 
 // The mistakes.
 const (
-	NullPins Misuse = 1 << iota
+	NullPins Misuse = iota + 1
 	NullState
 	NullFile
 	NullImage
 	NullOutput
+	NullLogs
+	NullWitnesses
+	NullGroups
+	NullPolicies
 	ImageInOutput // the image's digest is the output's own artifact field
 )
 
