@@ -28,7 +28,7 @@ test-interop: test-peers
 
 # The ledger's writer is killed 1,000 times, and each write of a recovery fails in turn.
 test-faults:
-	go test -count=1 -run 'TestKills|TestAFailureAtAnyPoint' ./ledger -kills 1000 -fault-stride 1
+	go test -count=1 -parallel 8 -run 'TestKills|TestAFailureAtAnyPoint' ./ledger -kills 1000 -fault-stride 1
 
 # Tessera and torchwood read and cosign our log.
 test-peers: peers
@@ -63,11 +63,11 @@ fuzz:
 	done
 	$(MAKE) -C firmware fuzz FUZZ_TIME=$(FUZZ_TIME)
 
-bench: build
+bench: build peers
 	$(MAKE) -C firmware rv32
 	.ci/hosts/claude $(HOSTS)
 	.ci/hosts/codex $(HOSTS)
-	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop,firmware -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench -sequester $(CURDIR)/bin/sequester
+	SEQUESTER_TEST_HOSTS=$(HOSTS) SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop,firmware -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench -sequester $(CURDIR)/bin/sequester
 
 $(LINT):
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
