@@ -25,6 +25,7 @@ var (
 
 	errClosed         = errors.New("the ledger is closed")
 	errUnfinishedCopy = errors.New("the backup or restore that was writing it did not finish")
+	errInTheWay       = errors.New("a file is in the way of an unfinished succession")
 )
 
 func isDamage(err error) bool {
@@ -62,6 +63,8 @@ func (d folder) explain(err error) error {
 		return refusal.Hint("upgrade sequester; the ledger was left untouched")
 	case errors.Is(err, errUnfinishedCopy):
 		return refusal.Hint("run that again: sequester ledger restore DIR, or sequester ledger backup DIR")
+	case errors.Is(err, errInTheWay):
+		return refusal.Hint("move that file aside, " + nothingLost)
 	case errors.Is(err, signing.ErrExposed):
 		return refusal.Hint("if nobody else can have read it, run: chmod 600 %s", d.key())
 	case isFull(err):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -157,9 +158,14 @@ func (d folder) retire(disk *fuse.FS) error {
 
 func (d folder) moveFiles(disk *fuse.FS, to folder) error {
 	for _, path := range d.files() {
-		if present(disk, path) {
-			disk.Keep(move(disk, path, to.file(filepath.Base(path))))
+		if !present(disk, path) {
+			continue
 		}
+		target := to.file(filepath.Base(path))
+		if path != d.retired() && present(disk, target) {
+			return fmt.Errorf("%w: %s", errInTheWay, target)
+		}
+		disk.Keep(move(disk, path, target))
 	}
 	return disk.Err()
 }

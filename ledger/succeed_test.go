@@ -5,9 +5,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
 func mustSucceed(t *testing.T, dir, retired folder) *Ledger {
@@ -108,4 +110,25 @@ func TestARefusedSuccessionChangesNothing(t *testing.T) {
 		t.Error("a successor was begun with an invalid entry")
 	}
 	wantRecovered(t, dir, vfs.Default, 2)
+}
+
+func TestFinishingASuccessionOverwritesNothing(t *testing.T) {
+	t.Parallel()
+	dir, retired := newFolder(t), newFolder(t)
+	run(t, dir, 2)
+	_, err := succeed(t.Context(), Options{Dir: string(dir)}, retired, successionEntry, watched(vfs.Default, func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpRename && op.Path == dir.store() {
+			return syscall.EIO
+		}
+		return nil
+	}))
+	wantRefusal(t, err, "input/output error")
+	must(t, os.WriteFile(retired.key(), []byte("another key"), 0o600))
+	_, err = openOn(t, dir, vfs.Default)
+	wantRefusal(t, err, retired.key(), "move that file aside")
+
+	must(t, os.Remove(retired.key()))
+	if now, old := mustOpen(t, dir), mustOpen(t, retired); now.Size() != 1 || old.Size() != 2 {
+		t.Errorf("the successor has %d entries, and the retired ledger %d", now.Size(), old.Size())
+	}
 }
