@@ -2,7 +2,6 @@ package audit
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -21,11 +20,13 @@ const heldBytes = 4 << 20
 // scratch is all that a replay must remember, in memory of a fixed size: the
 // records in use, and behind them a database that lasts for one audit.
 type scratch struct {
-	dir   string
-	db    *pebble.DB
-	held  map[string]any // pointers to records, which may have changed
-	taken int            // bytes of entries since the last spill
-	limit int
+	dir  string
+	db   *pebble.DB
+	held map[string]any // pointers to records, which may have changed
+	// finder sees the database as of the last spill, and is nil until it is needed.
+	finder *pebble.Iterator
+	taken  int // bytes of entries since the last spill
+	limit  int
 
 	// The first failure stands, and what is read after it means nothing.
 	failOnce sync.Once
@@ -38,7 +39,7 @@ func openScratch(dir string) (*scratch, error) {
 	options := &pebble.Options{
 		DisableWAL: true, DisableTableStats: true, NoSyncOnClose: true,
 		MemTableSize: 16 << 20, CacheSize: 64 << 20, // Memtables count against the cache.
-		MaxOpenFiles: 200,
+		MaxOpenFiles: 200, L0CompactionThreshold: 8,
 		// A write must not wait for compactions: on a full disk they never succeed.
 		L0StopWritesThreshold: math.MaxInt32,
 		Logger:                quiet{s},
@@ -56,6 +57,7 @@ func openScratch(dir string) (*scratch, error) {
 }
 
 func (s *scratch) close() {
+	s.dropFinder()
 	s.await(s.db.Close)
 }
 
@@ -105,6 +107,7 @@ func (s *scratch) spill() {
 	if s.taken = 0; len(s.held) == 0 {
 		return
 	}
+	s.dropFinder()
 	batch := s.db.NewBatch()
 	for key, record := range s.held {
 		data, err := json.Marshal(record)
@@ -116,6 +119,30 @@ func (s *scratch) spill() {
 		defer batch.Close()
 		return batch.Commit(pebble.NoSync)
 	})
+}
+
+// read returns data that lasts until the next read. Pebble's Get would pass over
+// the filters of the last level, which holds most of the keys.
+func (s *scratch) read(key string) (data []byte, found bool) {
+	if s.finder == nil {
+		var err error
+		if s.finder, err = s.db.NewIter(&pebble.IterOptions{UseL6Filters: true}); err != nil {
+			s.fail(err)
+			return nil, false
+		}
+	}
+	if found = s.finder.SeekPrefixGE([]byte(key)); found { // A key is its own prefix.
+		data = s.finder.Value()
+	}
+	s.fail(s.finder.Error())
+	return data, found
+}
+
+func (s *scratch) dropFinder() {
+	if s.finder != nil {
+		s.fail(s.finder.Close())
+		s.finder = nil
+	}
 }
 
 // quiet keeps Pebble off the terminal.
@@ -142,15 +169,10 @@ func (t table[T]) peek(key string) *T {
 	if record, ok := t.held[t.name+key]; ok {
 		return record.(*T)
 	}
-	data, closer, err := t.db.Get([]byte(t.name + key))
-	if err != nil {
-		if !errors.Is(err, pebble.ErrNotFound) {
-			t.fail(err)
-		}
-		return nil
+	if data, found := t.read(t.name + key); found {
+		return t.decode(data)
 	}
-	defer closer.Close()
-	return t.decode(data)
+	return nil
 }
 
 // find returns a record that may be changed, or nil.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -19,12 +20,16 @@ func TestOpenJobsAreNotHeldInMemory(t *testing.T) {
 	}
 	first.says(approve)
 	first.ends(approve, "authorized")
-	for _, e := range s.entries {
+	s.reserve("late", "1", "1")
+	for i, e := range s.entries {
+		if i%500 == 0 { // Have the records come back from files, not from Pebble's own memory.
+			must(0, p.db.Flush())(t)
+		}
 		if must(0, p.take(encode(t, e)))(t); len(p.held) > 200 {
 			t.Fatalf("%d records are held", len(p.held))
 		}
 	}
-	if p.totals.Open != 999 || len(p.violations) > 0 {
+	if p.totals.Open != 1000 || !slices.Equal(rulesOf(p.violations), []Rule{OneAtATime}) {
 		t.Errorf("%+v, %+v", p.totals, p.violations)
 	}
 }
