@@ -250,7 +250,7 @@ func TestWitnessed(t *testing.T) {
 }
 
 func TestReadingAheadIsBoundedAndEndsWithTheLoop(t *testing.T) {
-	log := tilelog.New(40*256)
+	log := tilelog.New(40 * 256)
 	var bundles, running atomic.Int64
 	r := read(t, log, sourceFunc(func(ctx context.Context, path string) ([]byte, error) {
 		running.Add(1)
