@@ -157,19 +157,19 @@ func (s *vectorSet) addConsistency() {
 	s.consistency("longer-fork", "bad-proof", "a longer log with another past", at(6), fork.Extend(6, 13, vectorLog))
 	s.consistency("longer-fork-from-4", "bad-proof", "a longer log with another past, where the proof omits the old root", at(4), fork.Extend(4, 13, vectorLog))
 
-	change := func(name, reason string, old, size uint64, edit func([]forge.Hash) []forge.Hash) {
-		c := tree.Extend(old, size, vectorLog)
+	change := func(name, reason string, old uint64, edit func([]forge.Hash) []forge.Hash) {
+		c := tree.Extend(old, 13, vectorLog)
 		c.Proof = edit(c.Proof)
 		s.consistency(name, "bad-proof", reason, at(old), c)
 	}
 	oneMore := func(p []forge.Hash) []forge.Hash { return append(p, forge.Hash{}) }
-	change("hash-changed", "one bit of a hash that only the new root depends on", 6, 13, func(p []forge.Hash) []forge.Hash { p[len(p)-1][0] ^= 1; return p })
-	change("hash-missing", "one hash too few", 6, 13, func(p []forge.Hash) []forge.Hash { return p[:len(p)-1] })
-	change("hash-added", "one hash too many", 6, 13, oneMore)
-	change("no-hashes", "no proof at all", 6, 13, func([]forge.Hash) []forge.Hash { return nil })
-	change("hash-from-0", "a hash, where none is needed", 0, 13, oneMore)
-	change("hash-at-same-size", "a hash, where none is needed", 13, 13, oneMore)
-	change("old-root-given", "the old root, which a proof from a power of two omits", 4, 13, func(p []forge.Hash) []forge.Hash { return slices.Insert(p, 0, tree.Root(4)) })
+	change("hash-changed", "one bit of a hash that only the new root depends on", 6, func(p []forge.Hash) []forge.Hash { p[len(p)-1][0] ^= 1; return p })
+	change("hash-missing", "one hash too few", 6, func(p []forge.Hash) []forge.Hash { return p[:len(p)-1] })
+	change("hash-added", "one hash too many", 6, oneMore)
+	change("no-hashes", "no proof at all", 6, func([]forge.Hash) []forge.Hash { return nil })
+	change("hash-from-0", "a hash, where none is needed", 0, oneMore)
+	change("hash-at-same-size", "a hash, where none is needed", 13, oneMore)
+	change("old-root-given", "the old root, which a proof from a power of two omits", 4, func(p []forge.Hash) []forge.Hash { return slices.Insert(p, 0, tree.Root(4)) })
 
 	text, hash := good.String(), forge.Base64(good.Proof[0][:])
 	for _, c := range [][3]string{
