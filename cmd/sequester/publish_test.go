@@ -115,8 +115,11 @@ func TestExportCommand(t *testing.T) {
 	oldLedger := filepath.Join(old.state, "ledger")
 	w.failsWith(3, "longer log or a fork", "ledger", "export", dir, "--from", oldLedger)
 	w.wantIn(w.run(0, "ledger", "export", t.TempDir(), "--from", oldLedger), fmt.Sprint(old.ledgerSize(), " entries"))
-	if w.read(dir, "checkpoint") != published {
-		t.Error("the export was rolled back")
+	backup, fromBackup := filepath.Join(t.TempDir(), "backup"), t.TempDir()
+	w.run(0, "ledger", "backup", backup)
+	w.run(0, "ledger", "export", fromBackup, "--from", backup)
+	if w.read(dir, "checkpoint") != published || w.read(fromBackup, "checkpoint") != published {
+		t.Error("the export was rolled back, or that of the backup differs")
 	}
 
 	w.failsWith(2, "holds no ledger", "ledger", "export", t.TempDir(), "--from", t.TempDir())

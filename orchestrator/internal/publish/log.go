@@ -2,11 +2,14 @@ package publish
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/ledger/tiles"
 	"github.com/sequester/sequester/ledger/witness"
 )
+
+const maxTries = 3
 
 // Log is a ledger with its witnesses, of which there may be none.
 type Log struct {
@@ -31,9 +34,15 @@ func (l *Log) Read(ctx context.Context) (*tiles.Reader, error) {
 
 // Export writes the log to a folder, and returns the checkpoint that it went by.
 func (l *Log) Export(ctx context.Context, dir string) (*receipt.Checkpoint, error) {
-	reader, err := l.Read(ctx)
-	if err != nil {
-		return nil, err
+	for tries := 1; ; tries++ {
+		reader, err := l.Read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		// The folder may be ahead only because another export of this ledger overtook
+		// this one. A true conflict is still there at the next try.
+		if err = tiles.Export(ctx, reader, dir); !errors.Is(err, tiles.ErrConflict) || tries == maxTries {
+			return reader.Checkpoint(), err
+		}
 	}
-	return reader.Checkpoint(), tiles.Export(ctx, reader, dir)
 }

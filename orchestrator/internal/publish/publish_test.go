@@ -15,6 +15,8 @@ import (
 
 	"github.com/sequester/sequester/internal/testkit/tilelog"
 	"github.com/sequester/sequester/ledger"
+	"github.com/sequester/sequester/ledger/tiles"
+	"github.com/sequester/sequester/ledger/witness"
 )
 
 func must[T any](v T, err error) T {
@@ -68,6 +70,36 @@ func TestLoanMakesNoLedgerAndReadsNoOther(t *testing.T) {
 	appendOne(t, dir)
 	if _, err := loan.ReadFile(t.Context(), "checkpoint"); !errors.Is(err, ErrReplaced) {
 		t.Errorf("with another ledger: %v", err)
+	}
+}
+
+// stale gives an earlier checkpoint once, as if it had been read before the log grew.
+type stale struct {
+	tilelog.Files
+	earlier []byte
+}
+
+func (s *stale) ReadFile(ctx context.Context, path string) (data []byte, err error) {
+	if path == "checkpoint" && s.earlier != nil {
+		data, s.earlier = s.earlier, nil
+		return data, nil
+	}
+	return s.Files.ReadFile(ctx, path)
+}
+
+func TestOvertakenExportIsNoRollback(t *testing.T) {
+	short, dir := tilelog.New(3), t.TempDir()
+	long := short.Grow(5, "")
+	export := func(source tiles.Source) error {
+		log := Log{source, short.Trust(), must(witness.New(witness.Options{Trust: short.Trust(), Dir: t.TempDir()}))}
+		_, err := log.Export(t.Context(), dir)
+		return err
+	}
+	if err := errors.Join(export(long.Files), export(&stale{long.Files, short.Files["checkpoint"]})); err != nil {
+		t.Error(err)
+	}
+	if err := export(short.Files); !errors.Is(err, tiles.ErrConflict) {
+		t.Errorf("a true rollback: %v", err)
 	}
 }
 
