@@ -4,6 +4,8 @@ include rules.mk
 
 FUZZ_TIME := 10s
 GO_TEST := cd $(FIRMWARE)/test && go test -count=1 -tags firmware
+# Left alone, Go spends a short run on shrinking its first new input.
+GO_FUZZ = $(GO_TEST) -run '^$$' -fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x -fuzz
 
 RUNNER := $(FIRMWARE)/test/runner
 COMMON := $(SOURCES) $(HEADERS) $(RUNNER)/runner.h $(FIRMWARE)/Makefile $(FIRMWARE)/rules.mk
@@ -26,8 +28,8 @@ test: all
 
 fuzz: all
 	$(GO_TEST) -timeout 0 -run TestLibFuzzer . -libfuzzer-time $(FUZZ_TIME)
-	$(GO_TEST) -run '^$$' -fuzz FuzzGoAndCAgreeOnFiles -fuzztime $(FUZZ_TIME) .
-	$(GO_TEST) -run '^$$' -fuzz FuzzGoAndCAgreeOnSignedParts -fuzztime $(FUZZ_TIME) .
+	$(GO_FUZZ) FuzzGoAndCAgreeOnFiles .
+	$(GO_FUZZ) FuzzGoAndCAgreeOnSignedParts .
 
 clean:
 	rm -rf $(BUILD)
