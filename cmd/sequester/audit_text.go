@@ -92,8 +92,10 @@ func (p *auditText) report(r *orchestrator.AuditReport) error {
 	p.violations(r)
 
 	switch t := r.Totals; {
+	case r.Outcome == orchestrator.AuditFailed && t.Entries < r.Size:
+		p.line("Audit FAILED: %s; only %d of %s could be judged.", counted(t.Violations, "violation"), t.Entries, counted(r.Size, "entry"))
 	case r.Outcome == orchestrator.AuditFailed:
-		p.line("Audit FAILED: %s in %s judged, of %d.", counted(t.Violations, "violation"), counted(t.Entries, "entry"), r.Size)
+		p.line("Audit FAILED: %s.", counted(t.Violations, "violation"))
 	case r.Unknown != nil:
 		p.line("Audit unfinished: entry %d is a %s, which this version does not know. Every rule holds before it.", r.Unknown.Entry, r.Unknown.Type)
 		p.line("  hint: upgrade sequester to judge the rest")
@@ -117,6 +119,9 @@ func (p *auditText) describe(r *orchestrator.AuditReport) {
 	}
 	if old := r.Predecessor; old != nil {
 		p.line("Succeeds   %s at %s; earlier attempts, counts and objections are unknown", old.Origin, counted(old.Size, "entry"))
+		if old.Seen > 0 {
+			p.line("  note: an earlier audit saw %d entries of that log, which is more than its successor names", old.Seen)
+		}
 	}
 	if t.Entries == 0 {
 		return

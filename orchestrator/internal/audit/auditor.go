@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"strings"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
@@ -61,7 +62,7 @@ func (a *Auditor) Close() {
 func (a *Auditor) Check(ctx context.Context, source tiles.Source, trust *receipt.Trust) (*Report, error) {
 	l := &look{Auditor: a, source: source, trust: trust, report: &Report{}}
 	var stop error
-	for _, step := range []func(context.Context) error{l.open, l.checkHistory, l.replayNew, l.checkWitnesses} {
+	for _, step := range []func(context.Context) error{l.open, l.checkHistory, l.replayNew, l.checkWitnesses, l.comparePredecessor} {
 		if stop = step(ctx); stop != nil {
 			break
 		}
@@ -161,7 +162,8 @@ func fromSource(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, receipt.ErrNotVerified):
-		return &breach{Violation{Rule: Signed, Message: err.Error(), Hints: problem.Hints(err)}}
+		message := strings.TrimPrefix(err.Error(), receipt.ErrNotVerified.Error()+": ") // This is no receipt.
+		return &breach{Violation{Rule: Signed, Message: message, Hints: problem.Hints(err)}}
 	case errors.Is(err, tiles.ErrCorrupt), errors.Is(err, ledger.ErrDamaged):
 		return &breach{Violation{Rule: Intact, Message: err.Error(), Hints: problem.Hints(err)}}
 	}

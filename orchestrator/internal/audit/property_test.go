@@ -215,9 +215,9 @@ func mutate(t *testing.T, random *rand.Rand, log [][]byte, i int) (changed [][]b
 	e, next := must(entry.Parse(log[i]))(t), must(entry.Parse(log[i+1]))(t)
 	kind := func(e entry.Entry) string { return strings.Split(e.Type(), "/")[1] }
 	is := func(e entry.Entry, kinds string) bool { return slices.Contains(strings.Fields(kinds), kind(e)) }
-	when := func(holds bool, want expectation) expectation {
+	caughtIf := func(holds bool) expectation {
 		if holds {
-			return want
+			return caught
 		}
 		return either
 	}
@@ -228,7 +228,7 @@ func mutate(t *testing.T, random *rand.Rand, log [][]byte, i int) (changed [][]b
 		settles := call != nil && call.Stage == stageSent && slices.ContainsFunc(log, func(data []byte) bool {
 			return bytes.Contains(data, fmt.Appendf(nil, "job %s\ncall %d\nstage settled", call.Job, call.Call))
 		})
-		return slices.Delete(log, i, i+1), "drop", when(lone || settles, caught)
+		return slices.Delete(log, i, i+1), "drop", caughtIf(lone || settles)
 	case 1:
 		if log = slices.Insert(log, i+1, log[i]); is(e, "grant repeat submission") {
 			return log, "repeat", passes
@@ -240,7 +240,7 @@ func mutate(t *testing.T, random *rand.Rand, log [][]byte, i int) (changed [][]b
 		if is(e, steps) && is(next, steps) && e.(entry.Record).Header().Job != next.(entry.Record).Header().Job {
 			return log, "swap", passes
 		}
-		return log, "swap", when(is(e, "probes end release") || is(next, "probes end release") && i+2 < len(log), caught)
+		return log, "swap", caughtIf(is(e, "probes end release") || is(next, "probes end release") && i+2 < len(log))
 	}
 	lines := strings.Split(string(log[i]), "\n")
 	at := 1 + random.IntN(len(lines)-2)
@@ -252,9 +252,9 @@ func mutate(t *testing.T, random *rand.Rand, log [][]byte, i int) (changed [][]b
 	case slices.Contains([]string{"time", "detail", "backend", "moment"}, name):
 		return log, "change " + name, passes
 	case is(e, "verdict attempt"): // A refusal, and an attempt that is still open, are bound to nothing.
-		return log, "change " + name, when(slices.Contains([]string{"job", "identity", "attempt", "round", "artifact"}, name), caught)
+		return log, "change " + name, caughtIf(slices.Contains([]string{"job", "identity", "attempt", "round", "artifact"}, name))
 	}
-	return log, "change " + name, when(is(e, "decision hook submission release"), caught)
+	return log, "change " + name, caughtIf(is(e, "decision hook submission release"))
 }
 
 // shopped is the promise that matters most, stated without the rules: is there an

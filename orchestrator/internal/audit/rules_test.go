@@ -404,8 +404,14 @@ func TestSuccessionIsFirstAndVerifies(t *testing.T) {
 	log := logOf(t, s)
 	r := log.audit()
 	wantPassed(t, r)
-	if want := (Predecessor{old.reader().Checkpoint().Origin, old.Key(), old.Size()}); r.Predecessor == nil || *r.Predecessor != want {
+	if want := (Predecessor{old.reader().Checkpoint().Origin, old.Key(), old.Size(), 0}); r.Predecessor == nil || *r.Predecessor != want {
 		t.Errorf("the predecessor is %+v, want %+v", r.Predecessor, want)
+	}
+	earlier.rejected("left out", "x")
+	dir := t.TempDir()
+	wantPassed(t, auditIn(t, dir, old.write(earlier), old.trust))
+	if r := auditIn(t, dir, log, log.trust); r.Outcome != Passed || r.Predecessor.Seen != old.Size() {
+		t.Errorf("an auditor who saw %d entries is told %+v", old.Size(), r.Predecessor)
 	}
 	s.add(s.entries[0])
 	wantBroken(t, log.write(s).audit(), SuccessionFirst)

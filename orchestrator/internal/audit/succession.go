@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"encoding/base64"
 	"errors"
 
@@ -15,6 +16,26 @@ type Predecessor struct {
 	Key    string `json:"key"`
 	// Size is that of its last checkpoint that the operator knew.
 	Size uint64 `json:"size"`
+	// Seen is set if this auditor remembers it longer. An operator who lost the
+	// store may honestly know less, so that is no violation.
+	Seen uint64 `json:"seen,omitempty"`
+}
+
+// comparePredecessor adds what earlier audits saw of the log that was succeeded.
+func (l *look) comparePredecessor(context.Context) error {
+	named := l.replay.predecessor
+	if named == nil {
+		return nil
+	}
+	trust, err := receipt.ParseTrust(named.Key)
+	if err != nil {
+		return err
+	}
+	old, err := l.folder.memoryOf(named.Origin).recall(trust)
+	if old != nil && old.Size > named.Size {
+		named.Seen = old.Size
+	}
+	return err
 }
 
 func (p *replay) succession(e *entry.Succession) {
