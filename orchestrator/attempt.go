@@ -29,7 +29,7 @@ func (j *job) admit(context.Context) error {
 	}
 	pageBytes := 0
 	if model.Outside != nil {
-		j.options.Progress("collecting the files of " + j.settings.Host)
+		j.progress("collecting the files of " + j.settings.Host)
 		runtime, err := j.early.runtime()
 		if err != nil {
 			return err
@@ -51,7 +51,10 @@ func (j *job) admit(context.Context) error {
 }
 
 func (j *job) launch(ctx context.Context) (err error) {
-	j.options.Progress("starting the sandbox")
+	j.progress("starting the sandbox")
+	if j.early.cell == nil {
+		j.launchEarly(ctx)
+	}
 	if j.cell, err = j.early.cell(); err != nil {
 		j.fail(ctx, evidence.SandboxFailed, err)
 		return nil
@@ -61,7 +64,7 @@ func (j *job) launch(ctx context.Context) (err error) {
 }
 
 func (j *job) probe(ctx context.Context) (err error) {
-	j.options.Progress("probing the sandbox")
+	j.progress("probing the sandbox")
 	if j.evidence.Probes, err = j.cell.prove(ctx); err != nil {
 		j.fail(ctx, evidence.ProbeFailed, err)
 	}
@@ -79,7 +82,7 @@ func (j *job) reserveAttempt(context.Context) (err error) {
 
 // runChecks comes before the model, which therefore cannot sway it.
 func (j *job) runChecks(ctx context.Context) error {
-	j.options.Progress("running the checks")
+	j.progress("running the checks")
 	var findings []review.Finding
 	output, err := j.cell.Call(ctx, adapters.Checks, nil)
 	if err == nil {
@@ -99,14 +102,14 @@ func (j *job) runModel(ctx context.Context) error {
 	if model == nil {
 		return nil
 	}
-	j.options.Progress("asking " + model.Upstream.Model)
+	j.progress("asking " + model.Upstream.Model)
 	task, input, err := j.briefHost()
 	if err != nil {
 		j.fail(ctx, evidence.HostFailed, err)
 		return nil
 	}
 	options := door.Options{
-		Attempt: j.attempt, Actor: j.cell.Identity(), Model: model, Brief: j.brief, Anchor: j.anchor, Progress: j.options.Progress,
+		Attempt: j.attempt, Actor: j.cell.Identity(), Model: model, Brief: j.brief, Anchor: j.anchor, Progress: j.progress,
 	}
 	if model.Outside != nil {
 		options.Dialect = model.Outside.Dialect()
@@ -164,7 +167,7 @@ func (j *job) tearDown() {
 	if j.cell == nil {
 		return
 	}
-	j.options.Progress("tearing down")
+	j.progress("tearing down")
 	if err := j.cell.close(); err != nil {
 		j.evidence.Fail(evidence.TeardownFailed, err)
 		return

@@ -5,16 +5,16 @@ import (
 	"sync"
 
 	"github.com/sequester/sequester/isolation/runtimes"
+	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
 )
 
-// headStart opens the ledger and the runtime, and starts the sandbox while git is read, which
+// headStart opens the runtime and starts the sandbox while git is read, which
 // saves a third of a small review. Nothing runs in that sandbox until the job
 // is admitted. Each function waits for its result, and may be called again.
 type headStart struct {
-	journal func() (*journal.Journal, error)
 	runtime func() (*runtimes.Runtime, error) // gives nil unless the Task Host is an outside one
-	cell    func() (*cell, error)             // nil until the commit is resolved
+	cell    func() (*cell, error)             // nil until it is launched
 	cancel  context.CancelFunc
 }
 
@@ -24,6 +24,19 @@ func inBackground[T any](work func() (T, error)) func() (T, error) {
 	return result
 }
 
+// openInBackground gives the ledger the same head start. Whatever matters is
+// durable by the time that it is closed.
+func openInBackground(ctx context.Context, state home.State, onWait func()) (opened func() (*journal.Journal, error), closeJournal func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	opened = inBackground(func() (*journal.Journal, error) { return journal.Open(ctx, state, onWait) })
+	return opened, func() {
+		cancel()
+		if j, err := opened(); err == nil {
+			_ = j.Close()
+		}
+	}
+}
+
 func (j *job) openEarly(ctx context.Context) {
 	j.early.runtime = inBackground(func() (*runtimes.Runtime, error) {
 		if model := j.settings.Model; model == nil || model.Outside == nil {
@@ -31,14 +44,13 @@ func (j *job) openEarly(ctx context.Context) {
 		}
 		return openRuntime(ctx, j.state, j.settings)
 	})
-	j.early.journal = inBackground(func() (*journal.Journal, error) { return journal.Open(ctx, j.state, j.options.OnWait) })
 }
 
 // launchEarly waits for the ledger first, so that a wait for another process
 // does not use up the sandbox's time.
 func (j *job) launchEarly(ctx context.Context) {
 	j.early.cell = inBackground(func() (*cell, error) {
-		if _, err := j.early.journal(); err != nil {
+		if _, err := j.engine.journal(); err != nil {
 			return nil, err
 		}
 		boundary, err := j.furnish()
@@ -49,7 +61,7 @@ func (j *job) launchEarly(ctx context.Context) {
 	})
 }
 
-// close ends what was started, used or not. Whatever matters is durable by now.
+// close ends what was started, used or not.
 func (h headStart) close() {
 	h.cancel()
 	if h.cell != nil {
@@ -59,8 +71,5 @@ func (h headStart) close() {
 	}
 	if runtime, _ := h.runtime(); runtime != nil {
 		runtime.Close()
-	}
-	if opened, err := h.journal(); err == nil {
-		_ = opened.Close()
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/orchestrator/internal/brief"
-	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
@@ -22,9 +21,8 @@ const maxLineageBytes = 255
 // job is one request for a review. Each step fills in the fields after those
 // of the step before.
 type job struct {
-	options   ReviewOptions
-	settings  *config.Settings
-	state     home.State
+	engine
+	order
 	workspace *home.Workspace
 	packetDir string
 	early     headStart
@@ -34,31 +32,23 @@ type job struct {
 	diff      string
 	evidence  *evidence.Evidence
 	journal   *journal.Journal
+	endTurn   func()
 	stored    bool
 	brief     *brief.Brief
 	cell      *cell
 	attempt   *journal.Attempt
 }
 
-func newJob(options ReviewOptions) (*job, error) {
-	if err := clearOut(options.Out); err != nil {
-		return nil, err
-	}
-	if options.Progress == nil {
-		options.Progress = func(string) {}
-	}
-	if name := options.Lineage; len(name) > maxLineageBytes || safetext.Line(name) != name {
-		return nil, problem.Input("the lineage name is not one line of at most %d bytes", maxLineageBytes).
+func checkLineage(name string) error {
+	if len(name) > maxLineageBytes || safetext.Line(name) != name {
+		return problem.Input("the lineage name is not one line of at most %d bytes", maxLineageBytes).
 			Hint("name it after the branch or the pull request, such as pr-123")
 	}
-	j := &job{options: options}
-	var err error
-	if j.settings, err = options.load(); err != nil {
-		return nil, err
-	}
-	if j.state, err = home.FindState(); err != nil {
-		return nil, err
-	}
+	return nil
+}
+
+func (e engine) newJob(o order) (j *job, err error) {
+	j = &job{engine: e, order: o, endTurn: func() {}}
 	if j.workspace, err = j.state.NewWorkspace(); err != nil {
 		return nil, err
 	}
@@ -70,6 +60,7 @@ func newJob(options ReviewOptions) (*job, error) {
 }
 
 func (j *job) close() {
+	j.endTurn()
 	j.early.close()
 	if j.candidate != nil {
 		_ = j.candidate.Close()
@@ -78,15 +69,14 @@ func (j *job) close() {
 }
 
 func (j *job) resolveCommit(ctx context.Context) (err error) {
-	j.options.Progress("resolving the commit")
-	j.candidate, err = packets.Resolve(ctx, packets.ResolveOptions{
-		Dir: j.options.Dir, Range: j.options.Range, Worktree: j.options.Worktree, ScratchDir: j.workspace.Path(),
-	})
+	j.progress("resolving the commit")
+	j.source.ScratchDir = j.workspace.Path()
+	j.candidate, err = packets.Resolve(ctx, j.source)
 	return err
 }
 
 func (j *job) buildPacket(ctx context.Context) (err error) {
-	j.options.Progress("building the packet")
+	j.progress("building the packet")
 	j.packet, err = packets.Build(ctx, j.candidate, packets.BuildOptions{
 		Dir: j.packetDir, CacheDir: j.state.Cache(), Filter: j.settings.Filter, Private: true,
 	})
@@ -99,13 +89,13 @@ func (j *job) buildPacket(ctx context.Context) (err error) {
 	}
 	j.diff = string(diff)
 
-	c, repository := j.candidate, j.settings.RepositoryName(j.candidate)
+	c, repository := j.candidate, cmp.Or(j.repository, j.settings.RepositoryName(j.candidate))
 	j.evidence = &evidence.Evidence{
-		Format: evidence.Format, Job: journal.NewJobID(), Salt: journal.NewSalt(),
+		Format: evidence.Format, Job: j.id, Salt: journal.NewSalt(),
 		Candidate: evidence.Candidate{
-			Repository: repository, Commit: c.Commit, Tree: c.Tree, Base: c.Base, Content: j.packet.Content, Worktree: c.Worktree,
+			Repository: repository, Commit: c.Commit, Tree: c.Tree, Base: c.Base, Content: j.packet.Content, Worktree: c.Worktree || j.snapshot,
 		},
-		Lineage: evidence.Lineage{Name: lineageName(repository, cmp.Or(j.options.Lineage, c.Branch), c.Base)},
+		Lineage: evidence.Lineage{Name: lineageName(repository, cmp.Or(j.lineage, c.Branch), c.Base), Submitter: j.submitter},
 		Policy:  j.settings.Policy(),
 		Packet:  evidence.Describe(j.packet),
 	}
@@ -121,12 +111,19 @@ func lineageName(repository, name, base string) string {
 }
 
 // storedVerdict returns nil when the job needs a run of its own.
-func (j *job) storedVerdict() (record *journal.Record, err error) {
-	if j.journal, err = j.early.journal(); err != nil {
+func (j *job) storedVerdict(ctx context.Context) (record *journal.Record, err error) {
+	if j.journal, err = j.engine.journal(); err != nil {
 		return nil, err
 	}
-	if err := j.journal.CheckUnsealed(); err != nil || j.settings.Model == nil || j.options.Again {
+	if err := j.journal.CheckUnsealed(); err != nil || j.settings.Model == nil {
 		return nil, err
+	}
+	endTurn, err := j.journal.TakeTurn(ctx, j.evidence, func() { j.progress("waiting for another review of the same content or lineage") })
+	if err != nil {
+		return nil, err
+	}
+	if j.endTurn = endTurn; j.again {
+		return nil, nil
 	}
 	record, err = j.journal.Stored(j.evidence)
 	j.stored = record != nil
@@ -136,7 +133,7 @@ func (j *job) storedVerdict() (record *journal.Record, err error) {
 // fail puts a step's failure in the evidence.
 func (j *job) fail(ctx context.Context, code evidence.Code, err error) {
 	if ctx.Err() != nil {
-		j.evidence.Cancel()
+		j.evidence.Stop(ctx)
 		return
 	}
 	j.evidence.Fail(code, err)

@@ -35,17 +35,18 @@ func (r *Result) Text(colour bool) []byte { return r.report.Terminal(colour) }
 // JSON returns the report for programs.
 func (r *Result) JSON() ([]byte, error) { return r.report.JSON() }
 
-func (j *job) deliver(record *journal.Record) (*Result, error) {
-	dir := record.Dir
-	if j.options.Out != "" {
-		dir = j.options.Out
-	}
-	r := report.Report{
+func (j *job) outcome(record *journal.Record) *outcome {
+	return &outcome{Record: record, diff: j.diff, report: report.Report{
 		Evidence: record.Evidence, Stored: j.stored, Notes: j.notes(record), Index: record.Index, Key: j.journal.Ledger().Key(),
-		ReceiptPath: filepath.Join(dir, journal.ReceiptName), EvidencePath: filepath.Join(dir, journal.EvidenceName),
-	}
-	if j.options.Out != "" {
-		if err := writeOut(dir, record, r); err != nil {
+		ReceiptPath: filepath.Join(record.Dir, journal.ReceiptName), EvidencePath: filepath.Join(record.Dir, journal.EvidenceName),
+	}}
+}
+
+// deliver writes a verdict's files to out, if that is set.
+func deliver(record *journal.Record, r report.Report, out string) (*Result, error) {
+	if out != "" {
+		r.ReceiptPath, r.EvidencePath = filepath.Join(out, journal.ReceiptName), filepath.Join(out, journal.EvidenceName)
+		if err := writeOut(out, record, r); err != nil {
 			return nil, problem.Refused("write to --out: %w", err).
 				Hint("the verdict, %s, is recorded; its receipt and evidence are in %s", r.Verdict, record.Dir)
 		}

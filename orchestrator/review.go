@@ -3,7 +3,9 @@ package orchestrator
 import (
 	"context"
 
+	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
+	"github.com/sequester/sequester/packets"
 )
 
 // ReviewOptions ask for one review.
@@ -31,30 +33,52 @@ type ReviewOptions struct {
 // review that fails is a verdict too: an error means bad input, or a state
 // folder that cannot be written. Ending ctx cancels the review, on the record.
 func Review(ctx context.Context, options ReviewOptions) (*Result, error) {
-	j, err := newJob(options)
+	if err := clearOut(options.Out); err != nil {
+		return nil, err
+	}
+	o, err := options.order()
 	if err != nil {
 		return nil, err
 	}
-	ctx, j.early.cancel = context.WithCancel(ctx)
-	j.openEarly(ctx)
-	defer j.close()
+	state, err := home.FindState()
+	if err != nil {
+		return nil, err
+	}
+	opened, closeJournal := openInBackground(ctx, state, options.OnWait)
+	defer closeJournal()
 
-	record, err := j.review(ctx)
+	done, err := engine{state: state, journal: opened}.review(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	return j.deliver(record)
+	return deliver(done.Record, done.report, options.Out)
+}
+
+func (o ReviewOptions) order() (order, error) {
+	if err := checkLineage(o.Lineage); err != nil {
+		return order{}, err
+	}
+	if o.Progress == nil {
+		o.Progress = func(string) {}
+	}
+	settings, err := o.load()
+	return order{
+		id: journal.NewJobID(), settings: settings, source: packets.ResolveOptions{Dir: o.Dir, Range: o.Range, Worktree: o.Worktree},
+		lineage: o.Lineage, again: o.Again, progress: o.Progress,
+	}, err
 }
 
 func (j *job) review(ctx context.Context) (*journal.Record, error) {
 	if err := j.resolveCommit(ctx); err != nil {
 		return nil, err
 	}
-	j.launchEarly(ctx)
+	if !j.shared { // A wait for another job would use up the sandbox's time.
+		j.launchEarly(ctx)
+	}
 	if err := j.buildPacket(ctx); err != nil {
 		return nil, err
 	}
-	if stored, err := j.storedVerdict(); stored != nil || err != nil {
+	if stored, err := j.storedVerdict(ctx); stored != nil || err != nil {
 		return stored, err
 	}
 

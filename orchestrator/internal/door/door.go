@@ -92,7 +92,7 @@ func (d *Door) Close(ctx context.Context, e *evidence.Evidence, hostErr error) {
 	e.Spend = &spend
 	switch {
 	case hostErr != nil && ctx.Err() != nil:
-		e.Cancel()
+		e.Stop(ctx)
 	case s.broken != nil:
 		e.Fail(evidence.GateFailed, s.broken)
 	case s.lastFault != nil:

@@ -82,8 +82,10 @@ func (c Candidate) Repo() string { return cmp.Or(c.LostRepository, Digest([]byte
 // ledger has, and both are set only for a model's attempt.
 type Lineage struct {
 	Name string `json:"name"`
-	Salt string `json:"salt,omitempty"`
-	ID   string `json:"id,omitempty"`
+	// Submitter is empty for the owner. Lineages of one name and two submitters are two.
+	Submitter string `json:"submitter,omitempty"`
+	Salt      string `json:"salt,omitempty"`
+	ID        string `json:"id,omitempty"`
 }
 
 // History is what other attempts on the same content did. Each number is an

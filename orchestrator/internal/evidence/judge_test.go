@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"testing"
@@ -43,7 +44,7 @@ var spoilers = []struct {
 	{"sandbox left", func(e *Evidence) { e.Sandbox = &Sandbox{} }, receipt.Incomplete, TeardownFailed},
 	{"gate failed", func(e *Evidence) { e.Fail(GateFailed, errors.New("x")) }, receipt.Incomplete, GateFailed},
 	{"unknown failure", func(e *Evidence) { e.Fail("new", errors.New("x")) }, receipt.Incomplete, "new"},
-	{"cancelled", (*Evidence).Cancel, receipt.Incomplete, Cancelled},
+	{"cancelled", func(e *Evidence) { e.Stop(context.Background()) }, receipt.Incomplete, Cancelled},
 	{"unseen file", func(e *Evidence) { e.Packet.Changes[0].Coverage = packets.Unseen }, receipt.Incomplete, FileUnseen},
 	{"unset coverage", func(e *Evidence) { e.Packet.Changes[0].Coverage = "" }, receipt.Incomplete, FileUnseen},
 	{"masked line", func(e *Evidence) { e.Packet.Secrets = []Secret{{}} }, receipt.Revise, SecretMasked},

@@ -1,6 +1,8 @@
 package evidence
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -61,8 +63,17 @@ func (e *Evidence) Fail(code Code, err error) {
 	e.Reasons = append(e.Reasons, Reason{code, safetext.Clip(err.Error(), 2000), problem.Hints(err)})
 }
 
-// Cancel notes that the submitter stopped the review.
-func (e *Evidence) Cancel() { e.note(Cancelled, nil, "the review was cancelled before it ended") }
+// ErrInterrupted is the cause of a context that the submitter did not end.
+var ErrInterrupted = errors.New("the daemon stopped before the review ended")
+
+// Stop notes that ctx has ended, by the submitter's wish or not.
+func (e *Evidence) Stop(ctx context.Context) {
+	if cause := context.Cause(ctx); errors.Is(cause, ErrInterrupted) {
+		e.Fail(Interrupted, cause)
+		return
+	}
+	e.note(Cancelled, nil, "the review was cancelled before it ended")
+}
 
 // Has reports whether any reason has one of the codes.
 func (e *Evidence) Has(codes ...Code) bool {

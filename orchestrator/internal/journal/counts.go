@@ -72,7 +72,7 @@ func (j *Journal) readCounts(e *evidence.Evidence) (counts, error) {
 // a restored store can still tell which lineage a later entry means.
 func (j *Journal) identify(lineage evidence.Lineage) evidence.Lineage {
 	if lineage.ID == "" {
-		lineage.Salt = entry.Commit(hex.EncodeToString(j.log.Secret("lineage salts")), lineage.Name)
+		lineage.Salt = entry.Commit(hex.EncodeToString(j.log.Secret("lineage salts")), lineage.Name, lineage.Submitter)
 		lineage.ID = entry.Commit(lineage.Salt, "lineage", lineage.Name)
 	}
 	return lineage

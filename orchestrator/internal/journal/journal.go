@@ -24,6 +24,7 @@ type Journal struct {
 	succeeds string
 	// counting is held from reading a count until the new one is durable.
 	counting sync.Mutex
+	turns    turns
 }
 
 // Open waits for its turn at the ledger, calling onWait if it has to, and then
