@@ -32,6 +32,10 @@ type order struct {
 	submitter string
 	// snapshot says that the commit was made of uncommitted changes elsewhere.
 	snapshot bool
+	// assignment, if set, is the digest of one that the owner has handed over.
+	assignment string
+	// packet, if set, is the path of an uploaded packet's archive, which stands in for source.
+	packet string
 	// again spends an attempt where a stored verdict would be returned.
 	again bool
 	// progress is told each step, from any goroutine.
