@@ -43,7 +43,7 @@ func Attest(ctx context.Context, options AttestOptions) (envelope []byte, err er
 			return nil, err
 		}
 	}
-	if err := needLedgerToAttest(); err != nil {
+	if err := needLedger(attestWhereReviewed); err != nil {
 		return nil, err
 	}
 	// The ledger is held from the check to the signature, so no verdict comes between.
@@ -67,14 +67,14 @@ func Attest(ctx context.Context, options AttestOptions) (envelope []byte, err er
 
 const attestWhereReviewed = "only the ledger that gave a receipt attests to it; run this where the review ran, with the same SEQUESTER_HOME"
 
-// needLedgerToAttest keeps a mistake from making a new ledger and key.
-func needLedgerToAttest() error {
+// needLedger keeps a mistake from making a new ledger and key.
+func needLedger(cure string) error {
 	state, err := home.FindState()
 	if err != nil {
 		return err
 	}
 	if _, err := os.Stat(state.Ledger()); errors.Is(err, fs.ErrNotExist) {
-		return problem.Refused("there is no ledger in %s", state.Ledger()).Hint(attestWhereReviewed)
+		return problem.Refused("there is no ledger in %s", state.Ledger()).Hint("%s", cure)
 	}
 	return nil
 }

@@ -55,13 +55,17 @@ func Release(ctx context.Context, options ReleaseOptions) (*Released, error) {
 	if err := checkReplaceable(out, options.Artifact, options.Receipt); err != nil {
 		return nil, err
 	}
+	const whereReviewed = "release where the review ran, from the receipt that it wrote"
+	if err := needLedger(whereReviewed); err != nil {
+		return nil, err
+	}
 
 	var proof []byte
 	released := &Released{Path: out}
 	err = options.with(ctx, func(j *journal.Journal) error {
 		proven, err := receipt.Verify(data, j.Ledger().Key())
 		if err != nil {
-			return problem.Refused("%w", err).Hint("release where the review ran, from the receipt that it wrote")
+			return problem.Refused("%w", err).Hint(whereReviewed)
 		}
 		index, err := j.Release(proven, digest, "owner")
 		if err != nil {
@@ -83,13 +87,16 @@ func Release(ctx context.Context, options ReleaseOptions) (*Released, error) {
 }
 
 // checkReplaceable makes sure, before anything is recorded, that a file can be
-// written at path and that none of the inputs would be lost by it.
+// written at path and that neither an input nor the ledger would be lost by it.
 func checkReplaceable(path string, inputs ...string) error {
 	refuse := func(err error) error {
 		return problem.Input("cannot write %s: %w", path, err).Hint("name another file with --out")
 	}
 	if err := unix.Access(filepath.Dir(path), unix.W_OK|unix.X_OK); err != nil {
 		return refuse(err)
+	}
+	if inLedger(filepath.Dir(path)) {
+		return refuse(errors.New("it is in the ledger's folder"))
 	}
 	existing, err := os.Stat(path)
 	switch {
@@ -106,4 +113,26 @@ func checkReplaceable(path string, inputs ...string) error {
 		}
 	}
 	return nil
+}
+
+func inLedger(dir string) bool {
+	state, err := home.FindState()
+	if err != nil {
+		return false
+	}
+	own, err := os.Stat(state.Ledger())
+	if err != nil {
+		return false
+	}
+	// The kernel resolves "..", so links lead where the write would go.
+	for below := fs.FileInfo(nil); ; dir += "/.." {
+		here, err := os.Stat(dir)
+		if err != nil || os.SameFile(here, below) {
+			return false
+		}
+		if os.SameFile(here, own) {
+			return true
+		}
+		below = here
+	}
 }

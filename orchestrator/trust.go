@@ -1,7 +1,11 @@
 package orchestrator
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger/receipt"
@@ -15,12 +19,19 @@ func loadTrust(keyOrPath string) (*receipt.Trust, error) {
 		return nil, problem.Input("no key was given").Hint("pass --key with what `sequester ledger key` prints where the review ran")
 	}
 	trust, err := receipt.ParseTrust(keyOrPath)
-	if _, absent := os.Stat(keyOrPath); err != nil && absent == nil {
+	switch _, absent := os.Stat(keyOrPath); {
+	case err == nil:
+	case errors.Is(absent, fs.ErrNotExist) && !strings.ContainsAny(keyOrPath, "+\n"):
+		// The text is not repeated, as it may be a secret that was pasted by mistake.
+		err = fmt.Errorf("%w: it is no key, and no file has that name", receipt.ErrBadKey)
+	case absent == nil:
 		var text string
 		if text, err = home.ReadUserText("key", keyOrPath, receipt.MaxTrustSize); err != nil {
 			return nil, err
 		}
-		trust, err = receipt.ParseTrust(text)
+		if trust, err = receipt.ParseTrust(text); text == "" {
+			err = fmt.Errorf("%w: the file %s is empty", receipt.ErrBadKey, keyOrPath)
+		}
 	}
 	switch {
 	case err != nil:

@@ -40,9 +40,6 @@ func (o VerifyOptions) checkLanding(ctx context.Context, v *Verification) error 
 			return refusal.Hint("%s", landing.Cure)
 		}
 		return refusal
-	case landing.Unseen:
-		v.Notes = append(v.Notes, "the commit is not in this repository, so only its base was checked against "+o.Onto+
-			"; fetch it to check that it undoes nothing there")
 	case commit != s.Commit:
 		v.AcceptedByTree = commit
 	}

@@ -34,9 +34,6 @@ type Landing struct {
 	Objection string
 	// Cure goes with some objections.
 	Cure string
-	// Unseen means that the reviewed commit is not in the repository, so that only
-	// its base was checked.
-	Unseen bool
 }
 
 // CheckLanding reports whether landing a commit changes no more than a review saw.
@@ -74,8 +71,12 @@ func (l *lander) check(ctx context.Context, id git.ID) (Landing, error) {
 	}
 	commit, err := l.repo.CommitByID(ctx, id)
 	switch missing := errors.Is(err, git.ErrMissing); {
+	case missing && id == l.reviewed && (l.onto == "" || l.target == l.base): // nothing later to undo
+		return Landing{}, nil
 	case missing && id == l.reviewed:
-		return Landing{Unseen: true}, nil
+		return Landing{}, problem.Input("commit %s is not in this repository, so nothing shows that it keeps what %q gained after the review's base", id.Short(), l.onto).
+			Hint("fetch it: git fetch origin %s", id).
+			Hint("after a squash, name the commit that landed with --commit")
 	case missing:
 		return objection("if it has the reviewed tree, fetch it: git fetch origin "+string(id), "commit %s is not in this repository", id.Short())
 	case err != nil:
@@ -125,6 +126,13 @@ func (l *lander) reviewAgain(commit git.ID) string {
 func (l *lander) findTarget(ctx context.Context) (Landing, error) {
 	if l.base == "" {
 		return objection("", "a first commit has no base to find in %s", l.onto)
+	}
+	switch refs, err := l.repo.Lookalikes(ctx, l.onto); {
+	case err != nil:
+		return Landing{}, err
+	case len(refs) > 0:
+		return Landing{}, problem.Input("%.200q is ambiguous: git takes it for %.200q, not %.200q", l.onto, refs[0], refs[1]).
+			Hint("give the full name of a ref that this clone has, or a commit id")
 	}
 	target, err := findCommit(ctx, l.repo, l.onto)
 	if err != nil {

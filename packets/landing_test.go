@@ -162,7 +162,7 @@ func TestReviewedCommitMustNotUndoWhatMainGained(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			tree := g.Git("rev-parse", c.reviewed+"^{tree}")
 			got := wantLanding(t, LandingOptions{Dir: g.Dir, Base: base, Reviewed: c.reviewed, Tree: tree, Onto: c.onto}, c.objection)
-			if got.Unseen || strings.Contains(got.Cure, "review against the new base") != (c.objection != "") {
+			if strings.Contains(got.Cure, "review against the new base") != (c.objection != "") {
 				t.Errorf("got %+v", got)
 			}
 		})
@@ -194,10 +194,13 @@ func TestLandingIgnoresGraftsAndLookalikeNames(t *testing.T) {
 	absent := strings.Repeat("1", 40)
 	const notIn = "not in the history"
 	for base, objection := range map[string]string{r.first: "", r.one: "", r.two: "", r.ahead: notIn, absent: notIn, long: notIn} {
-		got := wantLanding(t, LandingOptions{Dir: r.Dir, Base: base, Reviewed: absent, Tree: tree, Onto: "topic"}, objection)
-		if got.Unseen != (objection == "") {
-			t.Errorf("base %.7s: %+v", base, got)
+		opts := LandingOptions{Dir: r.Dir, Base: base, Reviewed: absent, Tree: tree, Onto: "topic"}
+		if base == r.first || base == r.one { // in the history, but the absent commit may undo what came since
+			_, err := CheckLanding(t.Context(), opts)
+			wantInputError(t, err, "git fetch origin "+absent)
+			continue
 		}
+		wantLanding(t, opts, objection)
 	}
 	opts := LandingOptions{Dir: r.Dir, Base: r.fork, Reviewed: r.two, Tree: tree, Commit: undo}
 	wantLanding(t, opts, "could undo")
@@ -246,4 +249,41 @@ func TestLandingInAnIncompleteClone(t *testing.T) {
 	wantInputError(t, err, "partial clone")
 	gitrepo.At(t, opts.Dir).Git("log", "--raw", "-m", undo, base)
 	wantLanding(t, opts, `changes "lock" again`)
+}
+
+func TestLookalikeRefCannotStandInForTheTarget(t *testing.T) {
+	t.Parallel()
+	g := newGraph(t)
+	main := g.commit("main", baseFiles)
+	unreviewed := g.commit("unreviewed", draftFiles, main)
+	reviewed := g.commit("reviewed", reviewedFiles, unreviewed)
+	opts := LandingOptions{Dir: g.Dir, Base: unreviewed, Reviewed: reviewed, Tree: g.tree(reviewedFiles)}
+	g.Git("update-ref", "refs/heads/stable", main)
+	g.Git("update-ref", "refs/remotes/origin/trunk", main)
+
+	for _, c := range []struct{ onto, lookalike string }{
+		{"stable", "refs/tags/stable"},
+		{"stable~0", "refs/tags/stable"},
+		{"stable", "refs/stable"},
+		{"trunk", "refs/tags/trunk"},
+		{"origin/trunk", "refs/tags/origin/trunk"},
+		{"origin/trunk", "refs/heads/origin/trunk"},
+		{"refs/heads/trunk", "refs/tags/refs/heads/trunk"},
+	} {
+		g.Git("update-ref", c.lookalike, unreviewed)
+		opts.Onto = c.onto
+		_, err := CheckLanding(t.Context(), opts)
+		wantInputError(t, err, c.lookalike)
+		for _, opts.Onto = range []string{"refs/heads/stable", "refs/remotes/origin/trunk"} {
+			wantLanding(t, opts, "not in the history")
+		}
+		g.Git("update-ref", "-d", c.lookalike)
+	}
+
+	g.Git("update-ref", "refs/tags/v1", unreviewed)
+	g.Git("update-ref", "refs/heads/v1/fixes", main)
+	g.Git("update-ref", "refs/heads/trunk", unreviewed)
+	for _, opts.Onto = range []string{"v1", "trunk"} {
+		wantLanding(t, opts, "")
+	}
 }

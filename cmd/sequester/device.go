@@ -16,7 +16,7 @@ const deviceExitHelp = `Exit status: 0 accepted, 1 refused, 2 bad input, 3 no an
 var refusalHints = map[string]string{
 	"malformed":         "a file is not what it should be, or its line endings were changed; copy it as binary",
 	"unknown-log":       "the device pins another ledger's key",
-	"no-quorum":         "the checkpoint lacks cosignatures that the device demands",
+	"no-quorum":         "the checkpoint lacks cosignatures that the device demands; `sequester receipt refresh` gets them",
 	"wrong-repo":        "the device pins another repository",
 	"wrong-policy":      "the review ran under a policy that the device does not pin",
 	"not-authorized":    "the receipt's verdict does not authorize",
@@ -48,6 +48,7 @@ func deviceHeaderCommand() *cobra.Command {
 	flags.StringVar(&options.Out, "out", "", "write this `FILE` instead of standard output")
 	flags.StringVarP(&options.Dir, dirFlag, "C", "", "instead of --repo, a folder `DIR` of the repository")
 	addConfigFlag(cmd, &options.Choices)
+	refuseRepeatedFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		header, repository, err := orchestrator.DeviceHeader(cmd.Context(), options)
@@ -89,6 +90,7 @@ that the receipt names, and remembers nothing.
 	cmd.Flags().StringVar(&options.Artifact, "artifact", "", "send the SHA-256 of the image in this `FILE`")
 	cmd.Flags().StringVar(&options.Consistency, "consistency", "", "send this consistency `FILE` too")
 	asJSON := addJSONFlag(cmd)
+	refuseRepeatedFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.Receipt = args[0]

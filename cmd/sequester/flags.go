@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -60,6 +61,29 @@ func refuseEmptyFlags(cmd *cobra.Command) (err error) {
 		}
 	})
 	return err
+}
+
+// refuseRepeatedFlags stops a second value from silently replacing a demand, as in
+// --artifact a --artifact b. Call it after the last flag is defined.
+func refuseRepeatedFlags(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if _, repeats := flag.Value.(pflag.SliceValue); !repeats && flag.Value.Type() != "bool" {
+			flag.Value = &onceValue{Value: flag.Value}
+		}
+	})
+}
+
+type onceValue struct {
+	pflag.Value
+	given bool
+}
+
+func (o *onceValue) Set(text string) error {
+	if o.given {
+		return errors.New("it can be given only once")
+	}
+	o.given = true
+	return o.Value.Set(text)
 }
 
 // rangeArgument returns the optional RANGE, which must not be given empty.

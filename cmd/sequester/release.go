@@ -23,6 +23,7 @@ the build.`,
 	cmd.Flags().StringVar(&options.Out, "out", "", "write the new receipt to this `FILE` (default: the artifact's name plus .tlog-proof)")
 	require(cmd, "artifact")
 	asJSON := addJSONFlag(cmd)
+	refuseRepeatedFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.Receipt = args[0]

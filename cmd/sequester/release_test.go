@@ -61,11 +61,17 @@ func TestReleaseRefusesWhatDoesNotAuthorize(t *testing.T) {
 	release(approved.Receipt, "--out", artifact).refuses(2, "would replace")
 	release(approved.Receipt, "--out", approved.Receipt).refuses(2, "would replace")
 	release(approved.Receipt, "--out", filepath.Join(stranger, "no", "folder")).refuses(2, "--out")
-	release(approved.Receipt, "--artifact", stranger).refuses(2, "regular file")
+	release(approved.Receipt, "--out", filepath.Join(w.state, "ledger", "signing.key")).refuses(2, "the ledger's folder")
+	w.start("release", approved.Receipt, "--artifact", stranger).refuses(2, "regular file")
 	release(artifact).refuses(3, "not a tlog-proof")
 	own := w.env
 	w.env = slices.Concat(own, []string{"SEQUESTER_HOME=" + stranger})
-	release(approved.Receipt).refuses(3, "release where the review ran")
+	release(approved.Receipt).refuses(3, "there is no ledger", "release where the review ran")
+	if made, _ := os.ReadDir(stranger); len(made) > 0 {
+		t.Errorf("a mistaken state folder was given %v", made)
+	}
+	w.run(0, "ledger", "key")
+	release(approved.Receipt).refuses(3, "is of the log", "release where the review ran")
 	w.env = own
 	if after := w.run(0, "ledger", "log"); after != before || w.read(artifact) != "one" {
 		t.Errorf("a refusal changed something:\n%s", after)

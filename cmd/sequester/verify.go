@@ -44,6 +44,7 @@ note on --note or --commit. Only --log uses the network.`,
 	addLogTokenFlag(cmd, &options.Log.TokenFile)
 	addDirFlag(cmd, &options.Dir)
 	asJSON := addJSONFlag(cmd)
+	refuseRepeatedFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 {

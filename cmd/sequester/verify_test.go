@@ -140,7 +140,26 @@ func TestGateRefusesAReviewThatHidesARevert(t *testing.T) {
 
 	lacking := filepath.Join(t.TempDir(), "clone")
 	w.repo.Git("clone", "-q", "--single-branch", "--branch=main", "file://"+w.repo.Dir, lacking)
-	w.wantIn(w.verifies(hidden, append(gate, "-C", lacking)...).exits(0), "only its base was checked")
+	w.verifies(hidden, append(gate, "-C", lacking)...).refuses(2, "is not in this repository", "git fetch origin "+hidden.Commit)
+	w.verifies(hidden, "--commit", hidden.Commit, "--authorizing", "--onto", base, "-C", lacking).exits(0)
+}
+
+func TestRepeatedFlagDropsNoDemand(t *testing.T) {
+	w := newWorld(t)
+	o, one, two := w.authorizes(), w.newFile("one"), w.newFile("two")
+	w.start("release", o.Receipt, "--artifact", one, "--artifact", two).refuses(2, "--artifact", "only once")
+	w.run(0, "release", o.Receipt, "--artifact", two)
+	o.Receipt = two + ".tlog-proof"
+	w.verifies(o, "--artifact", one, "--artifact", two).refuses(2, "--artifact", "only once")
+	w.verifies(o, "--commit", o.Base, "--commit", o.Commit).refuses(2, "--commit", "only once")
+	w.start("device", "header", "--key", o.Key, "--key", o.Key).refuses(2, "--key", "only once")
+}
+
+func TestMistypedKeyPathIsNamedAsSuch(t *testing.T) {
+	w := newWorld(t)
+	w.start("verify", w.newFile(""), "--key", "ledgr.vkey").refuses(2, "no file has that name")
+	w.start("verify", w.newFile(""), "--key", w.newFile("\r\n")).refuses(2, "is empty")
+	w.start("verify", w.newFile(""), "--key", "sequester/cut+0123").refuses(2, "not a whole")
 }
 
 func TestVerifyDemandsRepositoryPolicyAndArtifact(t *testing.T) {

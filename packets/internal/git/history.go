@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"github.com/sequester/sequester/internal/problem"
@@ -19,6 +20,38 @@ func (r *Repo) CommitByID(ctx context.Context, id ID) (Commit, error) {
 		}
 	}
 	return Commit{}, fmt.Errorf("commit %.64s %w", id, ErrMissing)
+}
+
+// Lookalikes returns the ref that git takes a revision's name for, and then others
+// that may have been meant. It returns nothing if the name is plain. Whoever can
+// push a tag, or name a pull request's branch, can make a ref that git prefers.
+func (r *Repo) Lookalikes(ctx context.Context, revision string) ([]string, error) {
+	name, _, _ := strings.Cut(revision, "@{")
+	if end := strings.IndexAny(name, "~^:"); end >= 0 {
+		name = name[:end]
+	}
+	if name == "HEAD" || r.IsID(name) { // no ref comes before these
+		return nil, nil
+	}
+	out, err := r.run(ctx, r.env, "for-each-ref", "--format=%(refname)")
+	if err != nil {
+		return nil, failed("list the refs: %w", err)
+	}
+	all := strings.Split(out, "\n")
+	absent := func(ref string) bool { return !slices.Contains(all, ref) }
+	// In git's order; see gitrevisions(7).
+	found := slices.DeleteFunc([]string{"refs/" + name, "refs/tags/" + name, localPrefix + name, remotePrefix + name}, absent)
+	switch origins := remotePrefix + "origin/" + name; {
+	case len(found) == 0 || !absent(name):
+		return nil, nil
+	case strings.HasPrefix(name, "refs/"):
+		return []string{found[0], name}, nil
+	case len(found) > 1:
+		return found, nil
+	case found[0] != localPrefix+name && !absent(origins):
+		return []string{found[0], origins}, nil
+	}
+	return nil, nil
 }
 
 // IsID reports whether text has the form of a full id in r.
