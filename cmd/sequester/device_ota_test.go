@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -149,6 +150,22 @@ func TestFirmwareUpdatesOverTheAir(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFirmwareWithASpareLedgerUpdatesFromBoth(t *testing.T) {
+	v := newVendor(t)
+	spare := v.in(t)
+	spare.env = append(slices.Clip(v.env), "SEQUESTER_HOME="+t.TempDir())
+	spare.approved = spare.authorizes()
+	policy := strings.TrimSpace(v.run(0, "policy", "digest", "--host", "builtin"))
+	v.run(0, "device", "header", "--key", v.newFile(v.approved.Key+"\n"+spare.approved.Key), "-C", ".", "--policy", policy, "--out", v.pins)
+	v1, v2, v3 := v.release(fakeImage("v1", 1000)), v.release(fakeImage("v2", 1000)), spare.release(fakeImage("v3", 1000))
+
+	l, factory := v.newLamp(filepath.Join(v.make("esp-idf/hosttest"), "example")), fmt.Sprint("FACTORY_INDEX=", v1.index)
+	l.wantIn(l.boot(v.serve(v1), factory), "refused: rollback")
+	l.wantIn(l.boot(v.serve(v2), factory), "accepted")
+	l.wantIn(l.boot(v.serve(v3), factory), "running v2", "accepted")
+	l.wantIn(l.boot(v.serve(v.release(fakeImage("v4", 1000))), factory), "running v3", "refused: rollback")
 }
 
 // recovers demands of a device whose update from v1 to v4 was interrupted that

@@ -32,9 +32,15 @@ static void factory_state(const sequester_ota_request *request, sequester_state 
     const sequester_trust *trust = &request->pins->trust;
     sequester_state_init(state);
     if (request->factory_index > 0 && trust->log_count > 0) {
+        /* An active log after the first is a spare. Counting from that one would
+         * make every release of the log in use a rollback. */
+        size_t log = 0;
+        while (log < trust->log_count - 1 && trust->logs[log].status != SEQUESTER_LOG_ACTIVE) {
+            log++;
+        }
         state->has_installed = 1;
         state->installed_index = request->factory_index;
-        memcpy(state->installed_log, trust->logs[trust->log_count - 1].key, SEQUESTER_KEY_SIZE);
+        memcpy(state->installed_log, trust->logs[log].key, SEQUESTER_KEY_SIZE);
     }
 }
 

@@ -15,7 +15,7 @@ typedef struct {
     const sequester_pins *pins;
 
     /* While NVS holds no state, the running image counts as this entry of the
-     * last pinned log. With 0, such a device takes any image ever released. */
+     * first active log. With 0, such a device takes any image ever released. */
     uint64_t factory_index;
 
     const uint8_t *receipt;
