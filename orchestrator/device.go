@@ -90,10 +90,20 @@ func (o DeviceHeaderOptions) repository(ctx context.Context) (name string, diges
 		name, err = o.nameAtDir(ctx)
 	case len(name) >= 32 && strings.Trim(strings.ToLower(strings.TrimPrefix(name, "sha256:")), "0123456789abcdef") == "":
 		err = problem.Input("--repo %q looks like a digest, but has not 64 digits", name).Hint(hint)
-	case strings.Contains(name, "://") || strings.HasPrefix(name, "git@") || strings.HasSuffix(name, ".git") || name != strings.TrimSpace(name):
+	case !isNormalName(name):
 		err = problem.Input("--repo %q is not a repository's name, such as example.com/acme/lamp", name).Hint(hint)
 	}
 	return name, sha256.Sum256([]byte(name)), err
+}
+
+// isNormalName reports whether name could have come from an origin's URL or a folder.
+func isNormalName(name string) bool {
+	host, _, hasPath := strings.Cut(name, "/")
+	if before, port, found := strings.Cut(host, ":"); found && port != "" && strings.Trim(port, "0123456789") == "" {
+		name = before + name[len(host):] // the normal form keeps an unusual port
+	}
+	upperCaseHost := hasPath && strings.Contains(host, ".") && host != strings.ToLower(host)
+	return !upperCaseHost && name == packets.RepositoryName(strings.TrimSpace(name))
 }
 
 func (o DeviceHeaderOptions) nameAtDir(ctx context.Context) (string, error) {

@@ -62,6 +62,11 @@ func TestDeviceCommandsRefuseBadInput(t *testing.T) {
 	} {
 		w.start(args...).refuses(2, want, "hint:")
 	}
+	for _, slip := range []string{"Example.com/acme/lamp", "example.com/acme/lamp/", "example.com:acme/lamp", "me@example.com:acme/lamp"} {
+		w.start(append(header, "--repo", slip)...).refuses(2, "not a repository's")
+	}
+	w.run(0, append(header, "--repo", "My.Lamp")...)
+	w.run(0, append(header, "--repo", "example.com:2222/Acme/lamp")...)
 	if w.read(key) != vkey {
 		t.Error("the key file was changed")
 	}
