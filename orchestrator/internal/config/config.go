@@ -37,6 +37,7 @@ type file struct {
 	Attempts     attempts             `key:"attempts"`
 	Repositories map[string]string    `key:"repositories"`
 	Witnesses    string               `key:"witnesses"`
+	Serve        serve                `key:"serve"`
 
 	path  string
 	lines map[string]int // The line of each value, by its dotted name.
@@ -143,6 +144,9 @@ func (f *file) validate() error {
 	}
 	if f.lines["budget.money"] != 0 && f.Budget.Money == 0 {
 		return f.at("budget.money", problem.Input("budget.money is 0").Hint("give an amount above 0, or remove the line for no cap"))
+	}
+	if err := f.validateServe(); err != nil {
+		return err
 	}
 	return f.validateFilter()
 }
