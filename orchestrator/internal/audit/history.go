@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/ledger/tiles"
 )
@@ -78,6 +79,10 @@ func (l *look) extends(ctx context.Context, old *receipt.Checkpoint) error {
 	rule, now := NoFork, l.reader.Checkpoint()
 	if now.Size < old.Size {
 		rule = NoRollback
+	}
+	if own, ok := l.source.(*ledger.Ledger); ok && own.Sealed() && rule == NoRollback { // It does not claim to be whole.
+		return SourceError{problem.Refused("the ledger is a restored copy with %d entries, and an earlier audit saw %d", now.Size, old.Size).
+			Hint("audit it after `sequester ledger catch-up EXPORT`")}
 	}
 	if unkept := l.folder.memoryOf(l.origin).keep(rule, old, now); unkept != nil {
 		return breached(rule, "%v; the proof could not be kept: %v", err, unkept)

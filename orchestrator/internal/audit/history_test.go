@@ -3,6 +3,7 @@ package audit
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -248,4 +249,19 @@ func TestCheckResumesAfterAnOutageAndReadsOnlyWhatIsNew(t *testing.T) {
 	if r := must(newAuditor(t, Options{}).Check(t.Context(), without("002"), log.trust))(t); r.Outcome != Failed || r.Totals.Entries != 512 {
 		t.Errorf("a log that fell silent after a violation: %+v", r)
 	}
+}
+
+func TestSuccessorThatNamesAnotherHistoryProvesAFork(t *testing.T) {
+	one, other, _ := forked(t)
+	seen, named := other.reader().Checkpoint().Signed, one.reader().Checkpoint().Signed
+	successor := logOf(t, &story{entries: []entry.Entry{
+		&entry.Succession{Key: one.Key(), Checkpoint: base64.StdEncoding.EncodeToString(named)},
+	}})
+	agrees, dir := t.TempDir(), t.TempDir()
+	wantPassed(t, auditIn(t, agrees, one, one.trust))
+	wantPassed(t, auditIn(t, agrees, successor, successor.trust))
+
+	wantPassed(t, auditIn(t, dir, other, other.trust))
+	wantProof(t, dir, wantBroken(t, auditIn(t, dir, successor, successor.trust), NoFork), seen, named)
+	wantBroken(t, auditIn(t, dir, other, other.trust), NoFork)
 }

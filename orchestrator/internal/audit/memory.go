@@ -78,12 +78,15 @@ func (m memory) keep(rule Rule, proof ...*receipt.Checkpoint) error {
 		return m.folder.unusable(err)
 	}
 	for _, c := range proof {
-		name := fmt.Sprintf("%d-%x%s", c.Size, c.Root[:8], proofSuffix)
-		if err := home.ReplaceDurably(filepath.Join(m.proofDir(rule), name), c.Signed); err != nil {
+		if err := home.ReplaceDurably(filepath.Join(m.proofDir(rule), proofName(c)), c.Signed); err != nil {
 			return m.folder.unusable(err)
 		}
 	}
 	return nil
+}
+
+func proofName(c *receipt.Checkpoint) string {
+	return fmt.Sprintf("%d-%x%s", c.Size, c.Root[:8], proofSuffix)
 }
 
 func (m memory) proofDir(rule Rule) string {

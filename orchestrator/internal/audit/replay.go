@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator/internal/entry"
 )
 
@@ -17,6 +18,8 @@ type replay struct {
 	jobs       table[job]     // by id
 	contents   table[content] // by digest
 	lineages   table[lineage] // by commitment
+	trees      table[named]   // by commit
+	changes    table[named]   // the content, by tree and base
 	identities table[uint64]  // the entry that used each
 	calls      table[call]    // by step
 	results    table[uint64]  // by step, the entry of a decision's result
@@ -28,6 +31,7 @@ type replay struct {
 	totals      Totals
 	violations  []Violation
 	predecessor *Predecessor
+	succeeded   *receipt.Checkpoint // the predecessor's
 	unknown     *Unknown
 }
 
@@ -36,7 +40,7 @@ func newReplay(s *scratch, commit string) *replay {
 	return &replay{
 		scratch: s, jobs: table[job]{s, "j"}, contents: table[content]{s, "c"}, lineages: table[lineage]{s, "l"},
 		identities: table[uint64]{s, "i"}, calls: table[call]{s, "p"}, results: table[uint64]{s, "r"},
-		list: newListing(s, commit),
+		trees: table[named]{s, "t"}, changes: table[named]{s, "d"}, list: newListing(s, commit),
 	}
 }
 

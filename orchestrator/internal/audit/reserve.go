@@ -31,6 +31,7 @@ func (p *replay) attempt(e *entry.Attempt) {
 	if e.Attempt > 0 {
 		kind, j.Facts.Basis = KindAttempt, receipt.BasisModel
 		p.count(e)
+		p.checkChange(e.Job, j.Facts)
 	}
 	if byModel := e.Host != checksHost; byModel != (e.Attempt > 0) || byModel != (e.Round > 0) || byModel != (e.Lineage != "") {
 		p.violate(Counted, "job %s has the host %s, but attempt %d and round %d; a model's job has both and a lineage, and no other has", e.Job, e.Host, e.Attempt, e.Round)
@@ -82,4 +83,24 @@ func (p *replay) count(e *entry.Attempt) {
 	}
 	c.Running, c.Attempts, l.Rounds = e.Job, e.Attempt, e.Round
 	p.totals.Attempts++
+}
+
+// checkChange holds a log to what git fixes: a commit has one tree, and a tree and
+// a base have one content. A new digest would otherwise shed a change's objections.
+func (p *replay) checkChange(id string, f facts) {
+	if first := p.firstNamed(p.trees, f.Commit, f.Tree); first.Digest != f.Tree {
+		p.violate(SameChange, "job %s gives commit %s another tree than entry %d did", id, f.Commit, first.Entry)
+	}
+	if first := p.firstNamed(p.changes, f.Tree+" "+f.Base, f.Content); first.Digest != f.Content {
+		p.violate(SameChange, "job %s has the tree and base of entry %d, but other content", id, first.Entry)
+	}
+}
+
+func (p *replay) firstNamed(t table[named], key, digest string) *named {
+	first := t.peek(key)
+	if first == nil {
+		first = &named{digest, p.index}
+		t.put(key, first)
+	}
+	return first
 }

@@ -29,6 +29,8 @@ func (p *replay) restatement(end *entry.End, s receipt.Statement) (lineage strin
 		p.violate(RestatementMatches, "job %s restates job %s, but differs in %s", end.Job, end.Restates, lines)
 	case s.Authorizes && !old.Facts.Authorizes:
 		p.violate(RestatementMatches, "job %s authorizes, and job %s, which it restates, did not", end.Job, end.Restates)
+	case s.Authorizes:
+		p.checkChange(end.Job, factsOf(s))
 	}
 	return old.Lineage
 }

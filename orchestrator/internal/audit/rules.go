@@ -23,6 +23,7 @@ const (
 	IdentityOnce Rule = "identity-once"
 	OneAtATime   Rule = "one-at-a-time"
 	Counted      Rule = "counted"
+	SameChange   Rule = "same-change"
 
 	InAttempt      Rule = "in-attempt"
 	CallOrder      Rule = "call-order"

@@ -115,6 +115,21 @@ var reservationBreaches = []breachCase{
 	{JobOnce, "reserved after its refusal", func(s *story) entry.Entry { s.refused("a", "x"); return open(s).attempt }},
 	{JobOnce, "ended twice", func(s *story) entry.Entry { return s.rejected("a", "x").ends(approve, entry.Authorized).end }},
 	{OneAtATime, "same content", func(s *story) entry.Entry { open(s); return s.reserve("b", "x", "other").attempt }},
+	{SameChange, "a rejected change under another content", func(s *story) entry.Entry {
+		a, b := s.rejected("a", "x"), s.approved("b", "y")
+		b.attempt.Tree, b.statement.Tree = a.attempt.Tree, a.attempt.Tree
+		return b.attempt
+	}},
+	{SameChange, "a rejected commit under another tree", func(s *story) entry.Entry {
+		a, b := s.rejected("a", "x"), s.approved("b", "y")
+		b.attempt.Commit, b.statement.Commit = a.attempt.Commit, a.attempt.Commit
+		return b.attempt
+	}},
+	{SameChange, "an approve restated for a rejected commit", func(s *story) entry.Entry {
+		a, c := s.rejected("a", "x"), s.approved("b", "y").restated("c")
+		c.statement.Commit = a.attempt.Commit
+		return c.statement
+	}},
 	{Counted, "first attempt is not 1", func(s *story) entry.Entry { s.attempts["x"]++; return open(s).attempt }},
 	{Counted, "attempt begins again", func(s *story) entry.Entry { s.approved("b", "x"); s.attempts["x"]--; return open(s).attempt }},
 	{Counted, "round is skipped", func(s *story) entry.Entry { s.approved("b", "y"); s.rounds["work"]++; return open(s).attempt }},
@@ -358,6 +373,12 @@ func TestOddButHonestLogsPass(t *testing.T) {
 		"authority after a masked secret was allowed": func(s *story) {
 			saying(s, approve).ends(revise, entry.Spent, "secret_masked")
 			s.approved("b", "x").released()
+		},
+		"one commit against two bases": func(s *story) {
+			a, b := s.rejected("a", "x").attempt, s.reserve("b", "y", "work")
+			b.attempt.Commit, b.attempt.Tree, b.attempt.Base = a.Commit, a.Tree, objectID("older")
+			b.says(approve)
+			b.ends(approve, entry.Authorized)
 		},
 		"probes that refuse": func(s *story) {
 			a := s.refused("a", "x")

@@ -44,6 +44,12 @@ type content struct {
 	Bar uint64 `json:",omitempty"`
 }
 
+// named is a digest, and the entry that first gave it.
+type named struct {
+	Digest string
+	Entry  uint64
+}
+
 type lineage struct{ Rounds int }
 
 type call struct{ InFlight bool }

@@ -31,9 +31,18 @@ func (l *look) comparePredecessor(context.Context) error {
 	if err != nil {
 		return err
 	}
-	old, err := l.folder.memoryOf(named.Origin).recall(trust)
-	if old != nil && old.Size > named.Size {
+	m, last := l.folder.memoryOf(named.Origin), l.replay.succeeded
+	old, err := m.recall(trust)
+	switch {
+	case old == nil:
+	case old.Size > last.Size:
 		named.Seen = old.Size
+	case old.Size == last.Size && old.Root != last.Root:
+		const fork = "the log that this one succeeds has signed two histories of %d entries"
+		if err := m.keep(NoFork, old, last); err != nil {
+			return breached(NoFork, fork+"; the proof could not be kept: %v", old.Size, err)
+		}
+		return breached(NoFork, fork+"; the signed checkpoints are kept in %s: %s, %s", old.Size, m.proofDir(NoFork), proofName(old), proofName(last))
 	}
 	return err
 }
@@ -48,7 +57,7 @@ func (p *replay) succession(e *entry.Succession) {
 		p.violate(SuccessionFirst, "its checkpoint does not verify under its key: %v", err)
 		return
 	}
-	p.predecessor = &Predecessor{Origin: last.Origin, Key: e.Key, Size: last.Size}
+	p.predecessor, p.succeeded = &Predecessor{Origin: last.Origin, Key: e.Key, Size: last.Size}, last
 }
 
 func lastCheckpoint(e *entry.Succession) (*receipt.Checkpoint, error) {
