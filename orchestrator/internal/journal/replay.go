@@ -45,6 +45,11 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		c, err = readCounts(read, e.Content, evidence.Lineage{ID: e.Lineage})
 		c.grant(e.Attempts)
 		set = c.values()
+	case *entry.Repeat:
+		var l lineageCounts
+		l, err = get[lineageCounts](read, lineagePrefix+e.Lineage)
+		l.SentBack = e.Job
+		set = []ledger.Value{value(lineagePrefix+e.Lineage, l)}
 	case *entry.End:
 		set = []ledger.Value{value(endingKey, e)}
 	case *entry.Verdict:
