@@ -55,7 +55,12 @@ func leftovers(state home.State) (paths []string) {
 			paths = append(paths, filepath.Join(parent, folder.Name(), name))
 		}
 	}
-	return paths
+	return append(paths, state.Released()...)
+}
+
+// noteReleased has knownCheckpoints find c from now on.
+func noteReleased(state home.State, c *receipt.Checkpoint) error {
+	return state.NoteReleased(c.Origin, c.Size, c.Signed)
 }
 
 // readCheckpoint reads a checkpoint, or the one at the end of a receipt or a

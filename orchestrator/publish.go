@@ -43,7 +43,8 @@ func (o PublishOptions) borrow(ctx context.Context, dir string, use func(*borrow
 		return err
 	}
 	var key string
-	if dir == "" {
+	own := dir == ""
+	if own {
 		dir = state.Ledger()
 		key, err = LedgerKey(ctx, o.LedgerOptions)
 	} else if key, err = ledger.ReadKey(dir); errors.Is(err, fs.ErrNotExist) {
@@ -54,11 +55,39 @@ func (o PublishOptions) borrow(ctx context.Context, dir string, use func(*borrow
 	}
 
 	log := &borrowedLog{loan: publish.Borrow(dir, key, o.OnWait), state: state, dir: dir}
-	log.Source = log.loan
+	if log.Source = log.loan; own {
+		log.Source = log
+	}
 	if log.Trust, log.Witnesses, err = witnesses.speakFor(key, state); err != nil {
 		return err
 	}
 	return cmp.Or(use(log), log.loan.Close())
+}
+
+// ReadFile reads the state folder's own ledger, and notes a checkpoint before it leaves.
+func (l *borrowedLog) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	data, err := l.loan.ReadFile(ctx, path)
+	if err != nil || path != "checkpoint" {
+		return data, err
+	}
+	checkpoint, err := l.Trust.OpenCheckpoint(data)
+	if err != nil {
+		return nil, err
+	}
+	return data, noteReleased(l.state, checkpoint)
+}
+
+// checkWhole refuses to publish a restored ledger as the log. Auditors would see a
+// rollback, and a catch-up from that export would lift the seal with nothing gained.
+func (l *borrowedLog) checkWhole(ctx context.Context) error {
+	return l.loan.With(ctx, func(open *ledger.Ledger) error {
+		if !open.Sealed() {
+			return nil
+		}
+		return problem.Refused("%w: %s is a copy, and may lack the log's newest entries", ledger.ErrSealed, l.dir).
+			Hint("first run `sequester ledger catch-up EXPORT`, with an export that the original wrote, or `sequester ledger succeed`").
+			Hint("to export the copy as it is: sequester ledger export DIR --from %s", l.dir)
+	})
 }
 
 // ExportOptions say which ledger is written where.
@@ -81,6 +110,11 @@ func ExportLedger(ctx context.Context, options ExportOptions) (checkpoint *recei
 	err = options.borrow(ctx, options.From, func(log *borrowedLog) error {
 		if inside(options.Dir, log.dir) {
 			return problem.Input("%s is in the ledger's own folder, which holds its private key", options.Dir).Hint("name a folder elsewhere")
+		}
+		if options.From == "" {
+			if err := log.checkWhole(ctx); err != nil {
+				return err
+			}
 		}
 		if options.From == "" && log.HasWitnesses() {
 			report, err := log.Round(ctx)

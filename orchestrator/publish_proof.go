@@ -131,5 +131,9 @@ func (o ProofOptions) checkpoint(log *borrowedLog, l *ledger.Ledger) (*receipt.C
 	if err != nil {
 		return nil, err
 	}
-	return log.Witnesses.Cosigned(signed)
+	checkpoint, err := log.Witnesses.Cosigned(signed)
+	if err != nil {
+		return nil, err
+	}
+	return checkpoint, noteReleased(log.state, checkpoint)
 }

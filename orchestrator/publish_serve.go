@@ -51,6 +51,9 @@ func ServeLedger(ctx context.Context, options ServeOptions) error {
 		if err := log.state.Make(); err != nil {
 			return err
 		}
+		if err := log.checkWhole(ctx); err != nil {
+			return err
+		}
 		// A successor has a folder of its own, and leaves this one for auditors.
 		origin := sha256.Sum256([]byte(log.Trust.Logs()[0].Origin))
 		dir := filepath.Join(log.state.Served(), fmt.Sprintf("%x", origin[:8]))

@@ -30,6 +30,8 @@ type CatchUpOptions struct {
 // CaughtUp is what CatchUp did.
 type CaughtUp struct {
 	From, To uint64
+	// Unchecked means that no checkpoint or witness was within reach to hold the export against.
+	Unchecked bool
 }
 
 // CatchUp appends what a restored ledger lacks, works out the counts that follow,
@@ -57,6 +59,12 @@ func CatchUp(ctx context.Context, options CatchUpOptions) (*CaughtUp, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Whatever comes of this try, the next one and a succession must reach as far.
+	for _, held := range append(known, heldCheckpoint{Checkpoint: export.Checkpoint()}) {
+		if err := noteReleased(state, held.Checkpoint); err != nil {
+			return nil, err
+		}
+	}
 	for _, held := range known {
 		if err := export.Extends(ctx, held.Checkpoint); errors.Is(err, tiles.ErrConflict) {
 			return nil, incomplete("%s: %w", held.path, err)
@@ -64,37 +72,39 @@ func CatchUp(ctx context.Context, options CatchUpOptions) (*CaughtUp, error) {
 			return nil, err
 		}
 	}
-	if err := checkWitnesses(ctx, options.Config, export.Checkpoint()); err != nil {
+	witnesses, err := checkWitnesses(ctx, options.Config, export.Checkpoint())
+	if err != nil {
 		return nil, err
 	}
 	from, err := journal.CatchUp(ctx, options.forState(state), export)
 	if err != nil {
 		return nil, err
 	}
+	done := &CaughtUp{From: from, To: export.Checkpoint().Size, Unchecked: len(known)+witnesses == 0}
 	// Attempts that the export leaves open get their verdict now.
-	return &CaughtUp{From: from, To: export.Checkpoint().Size}, options.with(ctx, func(*journal.Journal) error { return nil })
+	return done, options.with(ctx, func(*journal.Journal) error { return nil })
 }
 
 func incomplete(format string, args ...any) error {
 	return problem.Refused("the export is not complete: "+format, args...).
-		Hint("use a later export, or begin a new ledger and key with `sequester ledger succeed`; nothing was changed")
+		Hint("use a later export, or begin a new ledger and key with `sequester ledger succeed`; the ledger is unchanged")
 }
 
-func checkWitnesses(ctx context.Context, configPath string, export *receipt.Checkpoint) error {
+func checkWitnesses(ctx context.Context, configPath string, export *receipt.Checkpoint) (asked int, err error) {
 	sizes, unreachable, err := witnessedSizes(ctx, configPath, export.Signed)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(sizes)) {
 		if sizes[name] > export.Size {
-			return incomplete("it has %d entries, and the witness %s has cosigned %d", export.Size, name, sizes[name])
+			return 0, incomplete("it has %d entries, and the witness %s has cosigned %d", export.Size, name, sizes[name])
 		}
 	}
 	if len(unreachable) > 0 {
-		return problem.Refused("the witness %s cannot say how far the log had got", unreachable[0]).
+		return 0, problem.Refused("the witness %s cannot say how far the log had got", unreachable[0]).
 			Hint("try again when it is up; if it is gone for good, take it out of the witnesses' file")
 	}
-	return nil
+	return len(sizes), nil
 }
 
 // SucceedOptions begin a new ledger in the place of another.

@@ -79,7 +79,14 @@ func Release(ctx context.Context, options ReleaseOptions) (*Released, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := home.Replace(out, proof); err != nil {
+	state, err := home.FindState()
+	if err == nil {
+		err = noteReleased(state, released.Checkpoint)
+	}
+	if err == nil {
+		err = home.Replace(out, proof)
+	}
+	if err != nil {
 		return nil, problem.Refused("write the receipt: %w", err).
 			Hint("the release is recorded; `sequester ledger prove %d` prints its receipt", released.Index)
 	}

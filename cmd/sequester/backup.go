@@ -44,7 +44,7 @@ func ledgerCatchUpCommand() *cobra.Command {
 		Use: "catch-up DIR|URL", Short: "Complete a restored ledger from an export, so that it signs again", Args: folderArgument,
 		Long: `Append the entries that a restored ledger lacks, and work out its counts from them.
 The export must hold everything that the ledger ever signed, or the key will sign a
-fork. It is held against the receipts in the state folder, each --checkpoint, and
+fork. It is held against the checkpoints in the state folder, each --checkpoint, and
 the configured witnesses. If in doubt, use "sequester ledger succeed".`,
 		Example: "  sequester ledger catch-up https://example.com/log --checkpoint latest.tlog-proof",
 	}
@@ -59,6 +59,10 @@ the configured witnesses. If in doubt, use "sequester ledger succeed".`,
 		done, err := orchestrator.CatchUp(cmd.Context(), options)
 		if err != nil {
 			return err
+		}
+		if done.Unchecked {
+			printNote("nothing but the export itself says that it is complete: no receipt, checkpoint or witness was at hand")
+			printNote("if anyone may hold a later checkpoint, run `sequester ledger succeed --retire` before any review")
 		}
 		return printLine(fmt.Sprintf("Caught up from %d entries to %d. The ledger signs again.", done.From, done.To))
 	}

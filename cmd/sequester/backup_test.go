@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sequester/sequester/internal/testkit/provider"
+	"github.com/sequester/sequester/internal/testkit/tilelog"
 )
 
 // keeps runs a ledger command that writes a new folder, and returns the folder.
@@ -140,4 +142,93 @@ func TestSuccessorNamesTheLastCheckpointAndKnowsNoCounts(t *testing.T) {
 	export := filepath.Join(t.TempDir(), "export")
 	w.run(0, "ledger", "export", export, "--from", retired)
 	w.run(0, "verify", next.Receipt, "--key", next.Key, "--log", export)
+}
+
+// restores puts a backup in the ledger's place, and keeps the rest of the state.
+func (w *world) restores(backup string) {
+	w.Helper()
+	w.must(os.RemoveAll(filepath.Join(w.state, "ledger")))
+	w.run(0, "ledger", "restore", backup)
+}
+
+func TestCheckpointThatHasLeftTheLedgerIsNotForgotten(t *testing.T) {
+	for name, lets := range map[string]func(*world, outcome){
+		"release": func(w *world, o outcome) { w.run(0, "release", o.Receipt, "--artifact", w.newFile("build")) },
+		"export":  func(w *world, _ outcome) { w.keeps("export") },
+		"prove":   func(w *world, _ outcome) { w.run(0, "ledger", "prove", "0") },
+		"witness": func(w *world, _ outcome) {
+			w.witnessedBy(tilelog.NewWitness(w.T, "a").Line, "quorum a")
+			w.run(0, "ledger", "witness")
+			w.configure("")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			o := w.authorizes()
+			backup, early := w.keeps("backup"), w.keeps("export")
+			w.run(0, "attempts", "grant", o.Job)
+			lets(w, o)
+			size := w.ledgerSize()
+
+			w.restores(backup)
+			w.start("ledger", "catch-up", early).refuses(3, "not complete")
+			w.wantIn(w.run(0, "ledger", "succeed"), fmt.Sprintf("retired %s %d\n", o.Key, size))
+		})
+	}
+}
+
+func TestCheckpointOfAFailedCatchUpIsNotForgotten(t *testing.T) {
+	w := newWorld(t)
+	w.authorizes()
+	backup, early := w.keeps("backup"), w.keeps("export")
+	later, damaged := w.authorizes("--again"), w.keeps("export")
+	w.must(os.RemoveAll(filepath.Join(damaged, "tile", "entries")))
+
+	for _, failing := range [][]string{{damaged}, {early, "--checkpoint", later.Receipt}} {
+		w.losesState()
+		w.restores(backup)
+		w.start(append([]string{"ledger", "catch-up"}, failing...)...).exits(3)
+		w.start("ledger", "catch-up", early).exits(3)
+		w.run(0, "verify", later.Receipt, "--key", w.newFile(w.run(0, "ledger", "succeed")))
+	}
+}
+
+func TestRestoredLedgerIsNotTakenForTheWholeLog(t *testing.T) {
+	w := newWorld(t)
+	w.authorizes()
+	backup := w.keeps("backup")
+	later, export := w.authorizes("--again"), w.keeps("export")
+	w.run(0, "ledger", "audit")
+
+	w.restores(backup)
+	w.start("ledger", "audit").refuses(3, "ledger catch-up")
+	w.start("ledger", "export", t.TempDir()).refuses(3, "ledger catch-up", "--from")
+	w.start("ledger", "serve", "--public", "--listen", "127.0.0.1:0").refuses(3, "ledger catch-up")
+	w.run(0, "ledger", "catch-up", export)
+	w.run(0, "ledger", "audit")
+
+	const unchecked = "nothing but the export itself"
+	for _, held := range [][]string{nil, {"--checkpoint", later.Receipt}} {
+		w.losesState()
+		w.restores(backup)
+		p := w.start(append([]string{"ledger", "catch-up", export}, held...)...)
+		if p.exits(0); strings.Contains(p.stderr.String(), unchecked) != (held == nil) {
+			t.Errorf("with %q it says %q", held, p.stderr.String())
+		}
+	}
+}
+
+func TestCatchUpKnowsWhichLineageWasSentBack(t *testing.T) {
+	w := newWorld(t)
+	w.model(submits(submission("reject")))
+	rejected := w.startReview().concludes(1, "reject", "not_approved")
+	backup := w.keeps("backup")
+	w.startReview("--lineage", "second").concludes(1, "reject", "not_approved")
+	export := w.keeps("export")
+
+	w.restores(backup)
+	w.run(0, "ledger", "catch-up", export)
+	w.commit("edit.py", "x = 1\n")
+	w.model(approves)
+	w.wantIn(w.read(w.authorizes("--lineage", "second").Evidence), rejected.Job)
 }

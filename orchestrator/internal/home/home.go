@@ -20,6 +20,7 @@ const (
 	witnessName  = "witnesses"
 	servedName   = "served"
 	retiredName  = "retired"
+	releasedName = "released"
 )
 
 // State is the absolute path of the state folder.
