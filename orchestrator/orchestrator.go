@@ -36,6 +36,8 @@ type Choices struct {
 	// Config is the path of the config, if not the usual one.
 	Config                         string
 	Host, Provider, Model, Backend string
+	// Reviewer is a name in the config. It stands for Host, Provider and Model.
+	Reviewer string
 }
 
 func (c Choices) load() (*config.Settings, error) { return config.Load(config.Flags(c)) }

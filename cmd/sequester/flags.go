@@ -29,6 +29,7 @@ func addBackendFlag(cmd *cobra.Command, choices *orchestrator.Choices) {
 func addReviewerFlags(cmd *cobra.Command, choices *orchestrator.Choices) {
 	addConfigFlag(cmd, choices)
 	flags := cmd.Flags()
+	flags.StringVar(&choices.Reviewer, "reviewer", "", "the reviewer or panel that the config gives this `NAME`")
 	flags.StringVar(&choices.Host, "host", "", "Task `HOST`: "+strings.Join(adapters.Hosts(), ", ")+" (default "+adapters.Checks+")")
 	flags.StringVar(&choices.Provider, "provider", "", "`PROVIDER`: anthropic, openai, openai-chat or a name in the config")
 	flags.StringVar(&choices.Model, "model", "", "the provider's `MODEL`")

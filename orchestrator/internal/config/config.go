@@ -24,6 +24,8 @@ type file struct {
 	Host         keyword              `key:"host"`
 	Provider     keyword              `key:"provider"`
 	Model        string               `key:"model"`
+	Reviewer     keyword              `key:"reviewer"`
+	Reviewers    map[keyword]reviewer `key:"reviewers"`
 	Backend      keyword              `key:"backend"`
 	Instructions string               `key:"instructions"`
 	Gate         string               `key:"gate"`
@@ -135,6 +137,9 @@ func (f *file) validate() error {
 		if err := f.validateProvider(name); err != nil {
 			return err
 		}
+	}
+	if err := f.validateReviewers(); err != nil {
+		return err
 	}
 	for _, model := range slices.Sorted(maps.Keys(f.Prices)) {
 		name := "prices." + model

@@ -17,6 +17,7 @@ func (s *Settings) Policy() evidence.Policy {
 			Excuse: s.Filter.Excuse, AllowSecrets: s.Filter.AllowSecrets,
 		},
 		Probes: s.Require,
+		Panel:  s.Panel.policy(),
 	}
 	if m := s.Model; m != nil {
 		policy.Model = &evidence.ModelPolicy{

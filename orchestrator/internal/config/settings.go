@@ -24,6 +24,7 @@ const maxTextBytes = 64 << 10
 // Flags are the command line's choices. Each one that is set beats the config.
 type Flags struct {
 	Config, Host, Provider, Model, Backend string
+	Reviewer                               string
 }
 
 // Settings is what one run goes by.
@@ -36,8 +37,11 @@ type Settings struct {
 	// Require lists every probe that must pass, sorted.
 	Require []string
 	Limits  isolation.Limits
-	// Model is nil for a host that uses none.
+	// Reviewer is the name by which these settings were chosen, if any.
+	Reviewer string
+	// Model is nil for a host that uses none, and for a Panel: see Members.
 	Model *Model
+	Panel *Panel
 	// Witnesses is the path of the trust file that names them, or empty. A review
 	// does not read it, and it is no part of the policy.
 	Witnesses string
@@ -67,7 +71,7 @@ func Load(flags Flags) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.settings(flags)
+	return f.choose(flags)
 }
 
 // LoadGateRules reads the gate's rules alone, whichever host the config names.

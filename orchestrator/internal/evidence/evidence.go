@@ -61,6 +61,12 @@ type Evidence struct {
 	Hooks       []Hook        `json:"hooks,omitempty"`
 	Submissions []Submission  `json:"submissions,omitempty"`
 	Spend       *broker.Spend `json:"spend,omitempty"`
+
+	// Panel is set once a panel is seated. The sandbox above is then that of the
+	// checks, the calls and answers are in its members, and Spend is their total.
+	Panel *Panel `json:"panel,omitempty"`
+	// SeatOf is the panel's job, in the evidence of a member that still sits.
+	SeatOf string `json:"seat_of,omitempty"`
 }
 
 // Candidate is the change under review.
@@ -102,6 +108,9 @@ type Earlier struct {
 	// Findings counts those of its findings that the model was given: none if its
 	// evidence was deleted.
 	Findings int `json:"findings"`
+	// Given are those findings. They are stored as FollowUps, if the review finishes.
+	Given     []Finding  `json:"-"`
+	FollowUps []FollowUp `json:"follow_ups,omitempty"`
 }
 
 // Packet is what the reviewer was given.
@@ -171,6 +180,8 @@ type Finding struct {
 	Anchored bool `json:"anchored"`
 	// Removed is true when the line is one that the change removes.
 	Removed bool `json:"removed,omitempty"`
+	// Member is the name of the panel's member who made it.
+	Member string `json:"member,omitempty"`
 }
 
 // Plain returns findings as a reviewer is given them.
@@ -259,6 +270,7 @@ func (e *Evidence) Findings() []Finding {
 	if answer := e.Answer(); answer != nil {
 		findings = append(findings, answer.Findings...)
 	}
+	findings = append(findings, e.memberFindings()...)
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return cmp.Or(review.CompareSeverity(a.Severity, b.Severity), cmp.Compare(a.Path, b.Path), a.Line-b.Line)
 	})
@@ -283,7 +295,10 @@ func Decode(data []byte) (*Evidence, error) {
 // Statement returns the statement that commits to e, whose encoding is given.
 func (e *Evidence) Statement(encoded []byte) receipt.Statement {
 	basis := receipt.BasisNone
-	if e.Attempt > 0 {
+	switch {
+	case e.Attempt > 0 && e.Policy.Panel != nil:
+		basis = receipt.BasisPanel
+	case e.Attempt > 0:
 		basis = receipt.BasisModel
 	}
 	var extensions []receipt.Extension

@@ -17,6 +17,7 @@ type Policy struct {
 	Filter FilterPolicy `json:"filter"`
 	Probes []string     `json:"probes"`
 	Model  *ModelPolicy `json:"model,omitempty"`
+	Panel  *PanelPolicy `json:"panel,omitempty"`
 	// Lost is the digest of a policy that only the ledger still tells of.
 	Lost string `json:"lost,omitempty"`
 }
