@@ -9,7 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/sequester/sequester/ledger/internal/fuse"
+	"github.com/sequester/sequester/internal/fuse"
 )
 
 // present errs on the side of yes, which is the cautious side for every caller

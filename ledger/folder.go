@@ -10,8 +10,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/fuse"
 	"github.com/sequester/sequester/internal/problem"
-	"github.com/sequester/sequester/ledger/internal/fuse"
 	"github.com/sequester/sequester/ledger/internal/head"
 	"github.com/sequester/sequester/ledger/internal/signing"
 	"github.com/sequester/sequester/ledger/internal/store"

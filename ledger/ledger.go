@@ -19,8 +19,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/sequester/sequester/internal/fuse"
 	"github.com/sequester/sequester/ledger/internal/dirlock"
-	"github.com/sequester/sequester/ledger/internal/fuse"
 	"github.com/sequester/sequester/ledger/internal/head"
 	"github.com/sequester/sequester/ledger/internal/signing"
 	"github.com/sequester/sequester/ledger/internal/store"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/sequester/sequester/internal/fuse"
 	"github.com/sequester/sequester/internal/problem"
-	"github.com/sequester/sequester/ledger/internal/fuse"
 	"github.com/sequester/sequester/ledger/internal/head"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/sequester/sequester/ledger/internal/fuse"
+	"github.com/sequester/sequester/internal/fuse"
 )
 
 // DamageError says that the store does not hold what was written to it.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/sequester/sequester/ledger/internal/fuse"
+	"github.com/sequester/sequester/internal/fuse"
 )
 
 const copyBatchSize = 1 << 20

@@ -13,7 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/sequester/sequester/ledger/internal/fuse"
+	"github.com/sequester/sequester/internal/fuse"
 	"github.com/sequester/sequester/ledger/internal/head"
 	"github.com/sequester/sequester/ledger/internal/signing"
 )
