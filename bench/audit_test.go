@@ -101,10 +101,14 @@ func candidateLines(n int) string {
 func reservation(n int) [][]byte {
 	identity := digestOf("identity", n)[:32]
 	lineage, round := roundOf(n)
-	return [][]byte{
+	var origin [][]byte
+	if round == 1 {
+		origin = [][]byte{jobEntry("origin", n, "lineage %s\nearlier none", digestOf("lineage", lineage))}
+	}
+	return append(origin,
 		jobEntry("probes", n, "identity %s\nbackend userns\nprobe %s PASS", identity, strings.Join(append(probes.Required(), probes.Optional()...), " PASS\nprobe ")),
 		jobEntry("attempt", n, "identity %s\nhost builtin\n%s\nlineage %s\nattempt 1\nround %d", identity, candidateLines(n), digestOf("lineage", lineage), round),
-	}
+	)
 }
 
 // finishedJob is a review of three calls: two read a file, and the last submits.

@@ -99,7 +99,7 @@ func Verify(ctx context.Context, options VerifyOptions) (*Verification, error) {
 		return nil, err
 	}
 	if slices.Contains(proven.Statement.Extensions, receipt.Extension{Name: "x-earlier", Value: "unknown"}) {
-		v.Notes = append(v.Notes, "this ledger succeeded another, and attempts before the succession are not counted")
+		v.Notes = append(v.Notes, "earlier attempts are unknown and not counted: this ledger succeeded another, or an assignment could not show them")
 	}
 	return v, nil
 }

@@ -75,7 +75,7 @@ func TestEveryStepIsInTheLedgerInOrder(t *testing.T) {
 	for line := range strings.Lines(log) {
 		kinds = append(kinds, strings.Split(line, "/")[1])
 	}
-	if want := []string{"probes", "attempt", "call", "submission", "decision", "call", "end", "verdict"}; !slices.Equal(kinds, want) {
+	if want := []string{"origin", "probes", "attempt", "call", "submission", "decision", "call", "end", "verdict"}; !slices.Equal(kinds, want) {
 		t.Errorf("entries %v, want %v", kinds, want)
 	}
 	for _, text := range []string{"add.py", "work", "scripted", "submit_review", "claude", filepath.Base(w.repo.Dir) + "#"} {

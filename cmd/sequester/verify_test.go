@@ -209,7 +209,7 @@ func TestVerifyDemandsAnAgeAndNotesASuccession(t *testing.T) {
 	}
 
 	successor := w.resigned(o, func(s *receipt.Statement) { s.Extensions = []receipt.Extension{{Name: "x-earlier", Value: "unknown"}} })
-	w.wantIn(w.verifies(successor).exits(0), "attempts before the succession are not counted")
+	w.wantIn(w.verifies(successor).exits(0), "earlier attempts are unknown and not counted")
 }
 
 func TestVerifyTakesATrustFile(t *testing.T) {

@@ -82,7 +82,7 @@ func TestRollbackIsProvenAndNamesItsInnocentCause(t *testing.T) {
 	log, _, older := forked(t)
 	dir := t.TempDir()
 	wantPassed(t, auditIn(t, dir, older, log.trust))
-	if r := auditIn(t, dir, log, log.trust); r.Outcome != Passed || *r.Remembered != 7 {
+	if r := auditIn(t, dir, log, log.trust); r.Outcome != Passed || *r.Remembered != 8 {
 		t.Fatalf("%+v", r)
 	}
 	for _, source := range []tiles.Source{older, log} {
@@ -167,9 +167,9 @@ func TestChangedEntryOrKeyFailsTheAudit(t *testing.T) {
 	wantBroken(t, auditIn(t, t.TempDir(), log, openLog(t, t.TempDir()).trust), Signed)
 
 	dir, export := log.export()
-	bundle := filepath.Join(dir, "tile/entries/000.p/7")
+	bundle := filepath.Join(dir, "tile/entries/000.p/8")
 	must(0, os.WriteFile(bundle, bytes.Replace(must(os.ReadFile(bundle))(t), []byte("reject"), []byte("revise"), 1), 0o600))(t)
-	if v := wantBroken(t, auditIn(t, t.TempDir(), export, log.trust), Intact); !strings.Contains(v.Message, "entry 3") {
+	if v := wantBroken(t, auditIn(t, t.TempDir(), export, log.trust), Intact); !strings.Contains(v.Message, "entry 4") {
 		t.Error(v.Message)
 	}
 }
@@ -181,8 +181,8 @@ func TestTrustFileIsRespected(t *testing.T) {
 	under := func(format string) *Report {
 		return auditIn(t, t.TempDir(), log, must(receipt.ParseTrust(fmt.Sprintf(format, log.Key())))(t))
 	}
-	wantPassed(t, under("retired %s 7"))
-	wantBroken(t, under("retired %s 6"), Retired)
+	wantPassed(t, under("retired %s 8"))
+	wantBroken(t, under("retired %s 7"), Retired)
 	wantBroken(t, under("distrusted %s"), Signed)
 }
 
@@ -214,8 +214,8 @@ func TestAuditSaysHowFarTheLogIsWitnessed(t *testing.T) {
 		}
 	}
 	want(auditIn(t, dir, export, trust), Unfinished, 0, "ann", "bob")
-	want(after("witnessed", cosign(checkpointOf(t, older))), Passed, 7, "bob")
-	want(after("checkpoint", cosign(checkpointOf(t, log))), Passed, 14, "bob")
+	want(after("witnessed", cosign(checkpointOf(t, older))), Passed, 8, "bob")
+	want(after("checkpoint", cosign(checkpointOf(t, log))), Passed, 15, "bob")
 
 	shown := cosign(checkpointOf(t, fork))
 	after("checkpoint", checkpointOf(t, log))
@@ -240,7 +240,7 @@ func TestCheckResumesAfterAnOutageAndReadsOnlyWhatIsNew(t *testing.T) {
 		t.Fatalf("%+v, %v", r, err)
 	}
 	r := must(a.Check(t.Context(), without("000", "001"), log.trust))(t)
-	if wantPassed(t, r); r.Totals != (Totals{Entries: 840, Jobs: 120, Attempts: 120, Approve: 120, Authorizing: 120}) {
+	if wantPassed(t, r); r.Totals != (Totals{Entries: 841, Jobs: 120, Attempts: 120, Approve: 120, Authorizing: 120}) {
 		t.Errorf("%+v", r.Totals)
 	}
 

@@ -75,6 +75,8 @@ func (p *replay) apply(parsed entry.Entry) bool {
 	switch e := parsed.(type) {
 	case *entry.Succession:
 		p.succession(e)
+	case *entry.Origin:
+		p.origin(e)
 	case *entry.Probes:
 		p.probes(e)
 	case *entry.Attempt:

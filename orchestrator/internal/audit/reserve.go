@@ -30,6 +30,7 @@ func (p *replay) attempt(e *entry.Attempt) {
 	kind := KindChecks
 	if e.Attempt > 0 {
 		kind, j.Facts.Basis = KindAttempt, receipt.BasisModel
+		p.checkOrigin(e)
 		p.count(e)
 		p.checkChange(e.Job, j.Facts)
 	}

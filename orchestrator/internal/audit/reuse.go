@@ -32,6 +32,7 @@ func (p *replay) restatement(end *entry.End, s receipt.Statement) (lineage strin
 	case s.Authorizes:
 		p.checkChange(end.Job, factsOf(s))
 	}
+	p.checkUnknownShown(end.Job, old.Lineage, s)
 	return old.Lineage
 }
 

@@ -43,7 +43,7 @@ type breachCase struct {
 func open(s *story) *actor { return s.reserve("a", "x", "work") }
 
 func breaches() []breachCase {
-	cases := slices.Concat(formBreaches, reservationBreaches, stepBreaches, verdictBreaches, reuseBreaches)
+	cases := slices.Concat(formBreaches, originBreaches, reservationBreaches, stepBreaches, verdictBreaches, reuseBreaches)
 	for line, change := range changes {
 		spoil := func(v *entry.Verdict) entry.Entry { change(v); return v }
 		cases = append(cases,
@@ -421,7 +421,7 @@ func TestSuccessionIsFirstAndVerifies(t *testing.T) {
 
 	s := newStory()
 	s.add(&entry.Succession{Key: old.Key(), Checkpoint: last})
-	s.approved("a", "x")
+	s.approved("a", "x").saysUnknown()
 	log := logOf(t, s)
 	r := log.audit()
 	wantPassed(t, r)
@@ -452,7 +452,7 @@ func TestUnknownEntryLeavesTheAuditUnfinished(t *testing.T) {
 	a := s.approved("a", "x")
 	s.add(&raw{"sequester/ruling/v1\n"}, a.statement) // A later version may write this.
 	r := logOf(t, s).audit()
-	if want := (Unknown{7, "sequester/ruling/v1"}); r.Outcome != Unfinished || *r.Unknown != want || r.Totals.Entries != 7 || r.Size != 9 {
+	if want := (Unknown{8, "sequester/ruling/v1"}); r.Outcome != Unfinished || *r.Unknown != want || r.Totals.Entries != 8 || r.Size != 10 {
 		t.Errorf("%+v, unknown %+v", r, r.Unknown)
 	}
 	a.probes.Probes = nil

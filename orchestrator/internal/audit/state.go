@@ -50,7 +50,12 @@ type named struct {
 	Entry  uint64
 }
 
-type lineage struct{ Rounds int }
+type lineage struct {
+	Rounds int
+	// First is the job of its origin.
+	First   string `json:",omitempty"`
+	Unknown bool   `json:",omitempty"`
+}
 
 type call struct{ InFlight bool }
 

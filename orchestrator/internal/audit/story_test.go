@@ -79,6 +79,9 @@ func (s *story) checks(name, content string) *actor {
 // reserve begins a model's attempt on a commit of the job's name.
 func (s *story) reserve(name, content, lineage string) *actor {
 	a := s.checks(name, content)
+	if s.originOf(lineage) == nil {
+		s.insertBefore(a.probes, &entry.Origin{Head: a.head, Lineage: digest(lineage)})
+	}
 	s.attempts[content]++
 	s.rounds[lineage]++
 	a.attempt.Host, a.attempt.Lineage, a.attempt.Attempt, a.attempt.Round = "builtin", digest(lineage), s.attempts[content], s.rounds[lineage]

@@ -26,7 +26,7 @@ func TestLaterObjectionSupersedesAReceipt(t *testing.T) {
 		"other content":        {func(s *story) { s.rejected("b", "y"); s.abandoned("c", "y"); s.add(unknown("y")) }, ""},
 		"a fault":              {func(s *story) { open(s).ends(incomplete, entry.Fault, cancelled) }, ""},
 		"revise by the checks": {func(s *story) { s.checks("b", "x").ends(revise, entry.Uncounted, "blocker_stands") }, ""},
-		"open reject":          {func(s *story) { open(s).says(reject) }, "entry 10, on the same content, is a model's reject"},
+		"open reject":          {func(s *story) { open(s).says(reject) }, "entry 11, on the same content, is a model's reject"},
 		"open revise":          {func(s *story) { open(s).says(revise) }, "model's revise"},
 		"blocker":              {func(s *story) { open(s).says(approve).Blocker = true }, "blocker"},
 		"statement":            {func(s *story) { open(s).ends(revise, entry.Spent, "not_approved") }, "verdict revise of attempt 2"},

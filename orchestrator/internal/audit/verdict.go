@@ -62,6 +62,7 @@ func (p *replay) closeReserved(j *job, end *entry.End, s receipt.Statement) entr
 	if j.Facts.Attempt == 0 {
 		return entry.Uncounted
 	}
+	p.checkUnknownShown(end.Job, j.Lineage, s)
 	if j.InFlight > 0 && !slices.Contains(end.Reasons, interrupted) {
 		p.violateAt(p.index-1, CallOrder, "job %s ends with a call in flight, and was not interrupted", end.Job)
 	}

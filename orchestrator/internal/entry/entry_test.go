@@ -25,6 +25,7 @@ var samples = []string{
 	"sequester/grant/v1\njob J\ncontent D\nlineage D\nattempts 2\ntime 1\n",
 	"sequester/release/v1\njob J\nof 7\nartifact D\nrole owner\ntime 1\n",
 	"sequester/succession/v1\nkey a+b+c=\ncheckpoint YQ==\ntime 1\n",
+	"sequester/origin/v1\njob J\nlineage D\nearlier unknown\ntime 1\n",
 }
 
 var spell = strings.NewReplacer(

@@ -10,6 +10,8 @@ func newRecord(typeLine string) Record {
 	switch typeLine {
 	case probesType:
 		return new(Probes)
+	case originType:
+		return new(Origin)
 	case attemptType:
 		return new(Attempt)
 	case callType:

@@ -43,6 +43,7 @@ type Evidence struct {
 	Round     int       `json:"round"`
 	History   History   `json:"history"`
 	Earlier   *Earlier  `json:"earlier,omitempty"`
+	Origin    *Origin   `json:"origin,omitempty"`
 	// Succeeds names the ledger whose place this one took. Attempts that were made
 	// there are not counted.
 	Succeeds string `json:"succeeds,omitempty"`
@@ -302,8 +303,8 @@ func (e *Evidence) Statement(encoded []byte) receipt.Statement {
 		basis = receipt.BasisModel
 	}
 	var extensions []receipt.Extension
-	if e.Succeeds != "" {
-		extensions = append(extensions, receipt.Extension{Name: "x-earlier", Value: "unknown"})
+	if e.Past() == PastUnknown {
+		extensions = append(extensions, EarlierUnknown())
 	}
 	c := e.Candidate
 	return receipt.Statement{

@@ -26,6 +26,7 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 
 	reserved := *e
 	var values []ledger.Value
+	var entries [][]byte
 	if e.Policy.Model != nil {
 		c, err := j.readCounts(e)
 		if err != nil {
@@ -37,13 +38,14 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 		c.begin(e.Job)
 		reserved.Attempt, reserved.Round = c.content.Attempts, c.lineage.Rounds
 		reserved.History, reserved.Lineage = c.content.History, c.named
+		entries = j.originate(&reserved, &c.lineage)
 		values = c.values()
 		if err := j.laySpare(e.Job); err != nil {
 			return nil, err
 		}
 	}
 	_, err := j.log.Append(ledger.Batch{
-		Entries: [][]byte{probesEntry(&reserved), attemptEntry(&reserved)},
+		Entries: append(entries, probesEntry(&reserved), attemptEntry(&reserved)),
 		Set:     append(values, openValue(&reserved)),
 		Claim:   attemptClaims(e),
 	})
@@ -152,7 +154,7 @@ func attemptClaims(e *evidence.Evidence) []string {
 func openValue(e *evidence.Evidence) ledger.Value {
 	outline := evidence.Evidence{
 		Format: e.Format, Job: e.Job, Salt: e.Salt, Candidate: e.Candidate, Lineage: e.Lineage,
-		Attempt: e.Attempt, Round: e.Round, History: e.History, Policy: e.Policy,
+		Attempt: e.Attempt, Round: e.Round, History: e.History, Origin: e.Origin, Policy: e.Policy,
 		Packet: evidence.Packet{Digest: e.Packet.Digest}, Host: e.Host, Sandbox: e.Sandbox, Probes: e.Probes,
 	}
 	for _, s := range e.Submissions {

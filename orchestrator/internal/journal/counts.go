@@ -40,6 +40,8 @@ type lineageCounts struct {
 	Granted int `json:"granted"`
 	// SentBack is the job of the last revise or reject, until a review authorizes.
 	SentBack string `json:"sent_back,omitempty"`
+	// Origin is nil until the first attempt.
+	Origin *evidence.Origin `json:"origin,omitempty"`
 }
 
 // counts is what is known of one job's content and lineage.

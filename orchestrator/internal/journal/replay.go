@@ -38,6 +38,8 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		outline := outlineOfAttempt(e)
 		set, err = replayAttempt(outline, read)
 		claim = attemptClaims(outline)
+	case *entry.Origin:
+		set, err = replayOrigin(e, read)
 	case *entry.Submission:
 		set, err = replaySubmission(e, read)
 	case *entry.Grant:
@@ -84,7 +86,7 @@ func replayAttempt(e *evidence.Evidence, read reader) ([]ledger.Value, error) {
 	}
 	c, err := readCounts(read, e.Candidate.Content, e.Lineage)
 	c.begin(e.Job)
-	e.History = c.content.History
+	e.History, e.Origin = c.content.History, c.lineage.Origin
 	return append(c.values(), openValue(e)), err
 }
 

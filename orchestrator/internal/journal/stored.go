@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/review"
@@ -75,7 +76,7 @@ func (j *Journal) repeat(job string, e *evidence.Evidence, content contentCounts
 		if !samePacket { // A report may be published, and must not tell of another repository.
 			return j.restateObjection(e, content, errors.New("that review was of another repository"))
 		}
-		old.Lineage = e.Lineage
+		old.Lineage, old.Earlier = e.Lineage, nil
 	}
 	authorized := old.Authorizes
 	old.Rejudge(content.History)
@@ -98,6 +99,9 @@ func (j *Journal) restateObjection(e *evidence.Evidence, content contentCounts, 
 	}
 	e.Restates, e.Verdict, e.Attempt, e.Round = content.Objector, statement.Verdict, statement.Attempt, statement.Round
 	e.Policy, e.Packet.Digest = *content.ObjectorPolicy, statement.Packet
+	if slices.Contains(statement.Extensions, evidence.EarlierUnknown()) {
+		e.Origin = &evidence.Origin{Earlier: evidence.PastUnknown}
+	}
 	e.Fail(evidence.NotApproved, fmt.Errorf("the model said %s to this content in job %s; its findings are not given, as %w", e.Verdict, e.Restates, why))
 	return j.publish(e, entry.Uncounted, ledger.Batch{Claim: []string{jobClaim(e)}})
 }
@@ -117,8 +121,9 @@ func (j *Journal) EarlierFindings(e *evidence.Evidence) ([]review.Finding, error
 	if err != nil {
 		return nil, err
 	}
-	e.Earlier.Findings = len(earlier.Findings())
-	return evidence.Plain(earlier.Findings()), nil
+	e.Earlier.Given = earlier.Findings()
+	e.Earlier.Findings = len(e.Earlier.Given)
+	return evidence.Plain(e.Earlier.Given), nil
 }
 
 // ReadJob reads the evidence of a job that a user named.

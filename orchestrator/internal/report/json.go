@@ -11,27 +11,29 @@ import (
 
 // reviewJSON is what `review --json` prints. Fields may be added, never changed.
 type reviewJSON struct {
-	Job        string             `json:"job"`
-	Verdict    receipt.Verdict    `json:"verdict"`
-	Authorizes bool               `json:"authorizes"`
-	Attempt    int                `json:"attempt"`
-	Round      int                `json:"round"`
-	Stored     bool               `json:"stored"`
-	Reasons    []string           `json:"reasons"`
-	Hints      []string           `json:"hints"`
-	Notes      []string           `json:"notes"`
-	Summary    string             `json:"summary"`
-	Findings   []evidence.Finding `json:"findings"`
-	Probes     []probes.Result    `json:"probes"`
-	Changes    []packets.Change   `json:"changes"`
-	Spend      *broker.Spend      `json:"spend"`
-	Commit     string             `json:"commit"`
-	Base       string             `json:"base"`
-	Packet     string             `json:"packet"`
-	Policy     string             `json:"policy"`
-	Key        string             `json:"key"`
-	Receipt    string             `json:"receipt"`
-	Evidence   string             `json:"evidence"`
+	Job        string              `json:"job"`
+	Verdict    receipt.Verdict     `json:"verdict"`
+	Authorizes bool                `json:"authorizes"`
+	Attempt    int                 `json:"attempt"`
+	Round      int                 `json:"round"`
+	Earlier    evidence.Past       `json:"earlier_attempts,omitempty"`
+	Stored     bool                `json:"stored"`
+	Reasons    []string            `json:"reasons"`
+	Hints      []string            `json:"hints"`
+	Notes      []string            `json:"notes"`
+	Summary    string              `json:"summary"`
+	Findings   []evidence.Finding  `json:"findings"`
+	Earlier    []evidence.FollowUp `json:"earlier"`
+	Probes     []probes.Result     `json:"probes"`
+	Changes    []packets.Change    `json:"changes"`
+	Spend      *broker.Spend       `json:"spend"`
+	Commit     string              `json:"commit"`
+	Base       string              `json:"base"`
+	Packet     string              `json:"packet"`
+	Policy     string              `json:"policy"`
+	Key        string              `json:"key"`
+	Receipt    string              `json:"receipt"`
+	Evidence   string              `json:"evidence"`
 }
 
 // JSON renders the report for programs. No list in it is null.
@@ -41,9 +43,9 @@ func (r Report) JSON() ([]byte, error) {
 		hints = append(hints, reason.Cure...)
 	}
 	return safetext.JSON(reviewJSON{
-		Job: r.Job, Verdict: r.Verdict, Authorizes: r.Authorizes, Attempt: r.Attempt, Round: r.Round, Stored: r.Stored,
+		Job: r.Job, Verdict: r.Verdict, Authorizes: r.Authorizes, Attempt: r.Attempt, Round: r.Round, Earlier: r.Past(), Stored: r.Stored,
 		Reasons: r.reasonLines(), Hints: hints, Notes: notNil(r.Notes), Summary: r.summary(),
-		Findings: r.Findings(), Probes: notNil(r.Probes), Changes: notNil(r.Packet.Changes), Spend: r.Spend,
+		Findings: r.Findings(), Earlier: notNil(r.followUps()), Probes: notNil(r.Probes), Changes: notNil(r.Packet.Changes), Spend: r.Spend,
 		Commit: r.Candidate.Commit, Base: r.Candidate.Base, Packet: r.Packet.Digest, Policy: r.Policy.Digest(),
 		Key: r.Key, Receipt: r.ReceiptPath, Evidence: r.EvidencePath,
 	})

@@ -47,6 +47,9 @@ func (r Report) overview() []fact {
 	if r.Attempt > 0 && r.Succeeds != "" {
 		facts = append(facts, fact{"Earlier attempts", "unknown: this ledger succeeds " + r.Succeeds + ", and counts none that were made there"})
 	}
+	if r.Succeeds == "" && r.Past() == evidence.PastUnknown {
+		facts = append(facts, fact{"Earlier attempts", "unknown: the assignment that began this lineage could not show them"})
+	}
 	if r.Earlier != nil {
 		facts = append(facts, fact{"Sent back", fmt.Sprintf("by job %s; the model was given %s of it", r.Earlier.Job, evidence.Count(r.Earlier.Findings, "finding"))})
 	}
