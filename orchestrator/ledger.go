@@ -17,6 +17,7 @@ const maxGrant = 100
 
 // LedgerOptions say how to reach the ledger in the state folder.
 type LedgerOptions struct {
+	DaemonOptions
 	// OnWait, if set, is called once if another process has the ledger.
 	OnWait func()
 }

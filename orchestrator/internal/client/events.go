@@ -1,0 +1,105 @@
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/sequester/sequester/orchestrator/internal/wire"
+)
+
+const maxEventBytes = 1 << 20
+
+var (
+	errStreamEnded = errors.New("its stream of events ended")
+	errFinal       = errors.New("the job has ended")
+)
+
+// Follow calls each with a job's present state and then with its changes, through any
+// outage, and returns its final state. A state may be told twice, or skipped.
+func (c *Client) Follow(ctx context.Context, id string, each func(wire.Job) error) (*wire.Job, error) {
+	path, err := JobPath(id)
+	if err != nil {
+		return nil, err
+	}
+	var last wire.Job
+	err = c.stream(ctx, path+"/events", func(job wire.Job) error {
+		if last = job; job.ID != id {
+			return c.garbled(fmt.Errorf("it is about job %.80q", job.ID))
+		}
+		if err := each(job); err != nil || !job.State.Final() {
+			return err
+		}
+		return errFinal
+	})
+	if !errors.Is(err, errFinal) {
+		return nil, err
+	}
+	return &last, nil
+}
+
+// FollowAll calls each with the changes of every job that the caller may see, until
+// that or ctx ends it. Changes during an outage are missed.
+func (c *Client) FollowAll(ctx context.Context, each func(wire.Job) error) error {
+	return c.stream(ctx, "/v1/events", each)
+}
+
+// stream never returns nil.
+func (c *Client) stream(ctx context.Context, path string, each func(wire.Job) error) error {
+	for o := new(outage); ; {
+		err := c.exchange(ctx, request{method: http.MethodGet, path: path}, func(_ int, body io.Reader) error {
+			// Any byte, even of a comment, shows that the daemon is back.
+			events := bufio.NewReader(body)
+			if _, err := events.Peek(1); err == nil {
+				*o = outage{}
+			}
+			return c.readEvents(events, each)
+		})
+		if err := c.waitOut(ctx, o, err); err != nil {
+			return err
+		}
+	}
+}
+
+// readEvents reads server-sent events, and passes over those of other types. It never returns nil.
+func (c *Client) readEvents(body io.Reader, each func(wire.Job) error) error {
+	tooLong := c.garbled(fmt.Errorf("an event is over the limit of %d bytes", maxEventBytes))
+	lines := bufio.NewScanner(body)
+	lines.Buffer(nil, maxEventBytes)
+	var kind string
+	var data []byte
+	for lines.Scan() {
+		field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
+		switch value = bytes.TrimPrefix(value, []byte(" ")); {
+		case string(field) == "event":
+			kind = string(value)
+		case string(field) == "data":
+			if data = append(append(data, value...), '\n'); len(data) > maxEventBytes {
+				return tooLong
+			}
+		case len(lines.Bytes()) == 0:
+			if kind == "job" {
+				var job wire.Job
+				if err := json.Unmarshal(data, &job); err != nil {
+					return c.garbled(err)
+				}
+				if err := each(job); err != nil {
+					return err
+				}
+			}
+			kind, data = "", data[:0]
+		}
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return tooLong
+	case err != nil:
+		return c.unreachable(err)
+	}
+	return c.unreachable(errStreamEnded)
+}

@@ -1,0 +1,39 @@
+package orchestrator
+
+import (
+	"context"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/orchestrator/internal/client"
+)
+
+// DaemonOptions say which daemon to talk to. With no address here or in the environment,
+// it is the one that answers on the state folder's socket, if any does.
+type DaemonOptions struct {
+	// Address is a URL or the path of a socket, in place of SEQUESTER_DAEMON.
+	Address string
+	// TokenFile holds the token, in place of SEQUESTER_TOKEN.
+	TokenFile string
+	// CAFile holds the certificate of a private CA, in place of the file SEQUESTER_CA.
+	CAFile string
+	// OnOutage, if set, is told when the daemon is lost and is being waited for.
+	OnOutage func(error)
+}
+
+// findDaemon returns nil if none is named and none is running.
+func (o DaemonOptions) findDaemon(ctx context.Context) (*client.Client, error) {
+	c, err := client.Find(ctx, client.Options{Address: o.Address, TokenFile: o.TokenFile, CAFile: o.CAFile})
+	if c != nil {
+		c.OnRetry = o.OnOutage
+	}
+	return c, err
+}
+
+// needDaemon is findDaemon for what only a daemon can do.
+func (o DaemonOptions) needDaemon(ctx context.Context) (*client.Client, error) {
+	c, err := o.findDaemon(ctx)
+	if c == nil && err == nil {
+		err = problem.Refused("no daemon is running").Hint("start one with `sequester serve`, or name one with --daemon or %s", client.AddressVariable)
+	}
+	return c, err
+}
