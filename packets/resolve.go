@@ -26,6 +26,9 @@ type ResolveOptions struct {
 	Worktree bool
 	// ScratchDir takes temporary files; "" is the system's temporary folder.
 	ScratchDir string
+
+	// provenBase is from Unpack, whose repository has too little history for a merge base.
+	provenBase git.ID
 }
 
 // Candidate is a commit under review, with its base. It holds a git process
@@ -63,11 +66,24 @@ func Resolve(ctx context.Context, opts ResolveOptions) (*Candidate, error) {
 		return nil, err
 	}
 	c := &Candidate{Repository: repo.Name(), Root: repo.Root(), GitDir: repo.CommonDir, Worktree: opts.Worktree, repo: repo}
-	if err := c.resolve(ctx, parseRange(opts.Range)); err != nil {
+	if opts.provenBase != "" {
+		err = c.resolveProven(ctx, opts.provenBase, git.ID(opts.Range))
+	} else {
+		err = c.resolve(ctx, parseRange(opts.Range))
+	}
+	if err != nil {
 		return nil, errors.Join(err, repo.Close())
 	}
 	c.Commit, c.Tree, c.Base = string(c.tip.ID), string(c.tip.Tree), string(c.base.ID)
 	return c, nil
+}
+
+func (c *Candidate) resolveProven(ctx context.Context, base, tip git.ID) (err error) {
+	if c.base, err = c.repo.CommitByID(ctx, base); err != nil {
+		return err
+	}
+	c.tip, err = c.repo.CommitByID(ctx, tip)
+	return err
 }
 
 // A revisionRange is a parsed ResolveOptions.Range.

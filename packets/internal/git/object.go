@@ -41,11 +41,15 @@ func (r *Repo) Sum(kind Type, data []byte) ID {
 	return idOf(h)
 }
 
-func (r *Repo) newHash(kind Type, size int64) hash.Hash {
-	h := sha1.New()
+func (r *Repo) plainHash() hash.Hash {
 	if r.sha256 {
-		h = sha256.New()
+		return sha256.New()
 	}
+	return sha1.New()
+}
+
+func (r *Repo) newHash(kind Type, size int64) hash.Hash {
+	h := r.plainHash()
 	fmt.Fprintf(h, "%s %d\x00", kind, size)
 	return h
 }

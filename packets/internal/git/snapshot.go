@@ -15,7 +15,9 @@ import (
 // A snapshotObject lies in the scratch folder, as a plain file named by its id.
 type snapshotObject struct {
 	kind     Type
-	tooLarge bool // only its id was kept
+	tooLarge bool // it was not kept, and lay in the work tree at path
+	path     string
+	size     int64
 }
 
 // Snapshot returns a commit on top of head that holds the work tree's version
@@ -54,8 +56,8 @@ func (r *Repo) Snapshot(ctx context.Context, head Commit, edits []Edit) (Commit,
 		text += fmt.Sprintf("parent %s\n", c.Parent)
 	}
 	text += "author Sequester <> 0 +0000\ncommitter Sequester <> 0 +0000\n\nSnapshot of the work tree\n"
-	c.ID = r.Sum(CommitType, []byte(text))
-	return c, nil
+	c.ID, err = r.keep(CommitType, []byte(text))
+	return c, err
 }
 
 // capture returns the zero Entry for what git would not track.
@@ -101,7 +103,7 @@ func (r *Repo) captureFile(ctx context.Context, workTree *os.Root, path string, 
 	if seen.Size() > MaxObjectSize {
 		h := r.newHash(BlobType, seen.Size())
 		_, err := io.CopyN(h, f, seen.Size())
-		r.remember(idOf(h), snapshotObject{kind: BlobType, tooLarge: true})
+		r.remember(idOf(h), snapshotObject{kind: BlobType, tooLarge: true, path: path, size: seen.Size()})
 		return idOf(h), err
 	}
 	data := make([]byte, seen.Size())

@@ -25,11 +25,16 @@ type Path struct {
 
 // Walk lists every path of two trees, sorted by name. Either may be "".
 func (r *Repo) Walk(ctx context.Context, oldTree, newTree ID) ([]Path, error) {
+	return r.walk(ctx, oldTree, newTree, func(ID) {})
+}
+
+// walk also tells each tree that it reads.
+func (r *Repo) walk(ctx context.Context, oldTree, newTree ID, reading func(ID)) ([]Path, error) {
 	w := walker{next: []folderPair{{"", oldTree, newTree}}}
 	for len(w.next) > 0 {
 		level := w.next
 		w.next = nil
-		if err := r.readLevel(ctx, level, w.visit); err != nil {
+		if err := r.readLevel(ctx, level, reading, w.visit); err != nil {
 			return nil, err
 		}
 	}
@@ -48,13 +53,14 @@ func (p folderPair) ids() []ID {
 }
 
 // readLevel reads all folders of one depth in one exchange with git.
-func (r *Repo) readLevel(ctx context.Context, level []folderPair, visit func(prefix string, before, after tree) error) error {
+func (r *Repo) readLevel(ctx context.Context, level []folderPair, reading func(ID), visit func(prefix string, before, after tree) error) error {
 	var ids []ID
 	for _, pair := range level {
 		ids = append(ids, pair.ids()...)
 	}
 	read := map[ID]tree{}
 	return r.Read(ctx, TreeType, ids, func(o Object) (err error) {
+		reading(o.ID)
 		if read[o.ID], err = parseTree(o, r.idSize()); err != nil {
 			return err
 		}
