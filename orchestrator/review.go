@@ -89,6 +89,7 @@ func (j *job) review(ctx context.Context) (*journal.Record, error) {
 		j.reserveAttempt,
 		j.runChecks,
 		j.runModel,
+		j.followUp,
 	)
 	j.tearDown()
 	if err != nil {

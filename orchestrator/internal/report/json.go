@@ -23,7 +23,7 @@ type reviewJSON struct {
 	Notes      []string            `json:"notes"`
 	Summary    string              `json:"summary"`
 	Findings   []evidence.Finding  `json:"findings"`
-	Earlier    []evidence.FollowUp `json:"earlier"`
+	FollowUps  []evidence.FollowUp `json:"follow_ups"`
 	Probes     []probes.Result     `json:"probes"`
 	Changes    []packets.Change    `json:"changes"`
 	Spend      *broker.Spend       `json:"spend"`
@@ -45,7 +45,7 @@ func (r Report) JSON() ([]byte, error) {
 	return safetext.JSON(reviewJSON{
 		Job: r.Job, Verdict: r.Verdict, Authorizes: r.Authorizes, Attempt: r.Attempt, Round: r.Round, Earlier: r.Past(), Stored: r.Stored,
 		Reasons: r.reasonLines(), Hints: hints, Notes: notNil(r.Notes), Summary: r.summary(),
-		Findings: r.Findings(), Earlier: notNil(r.followUps()), Probes: notNil(r.Probes), Changes: notNil(r.Packet.Changes), Spend: r.Spend,
+		Findings: r.Findings(), FollowUps: notNil(r.followUps()), Probes: notNil(r.Probes), Changes: notNil(r.Packet.Changes), Spend: r.Spend,
 		Commit: r.Candidate.Commit, Base: r.Candidate.Base, Packet: r.Packet.Digest, Policy: r.Policy.Digest(),
 		Key: r.Key, Receipt: r.ReceiptPath, Evidence: r.EvidencePath,
 	})

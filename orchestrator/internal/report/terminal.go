@@ -48,6 +48,7 @@ func (r Report) Terminal(colour bool) []byte {
 	}
 	t.files(r)
 	t.findings(r)
+	t.followUps(r.followUps())
 	if reasons := r.shownReasons(); len(reasons) > 0 {
 		t.heading("Why it does not authorize")
 		for _, reason := range reasons {
