@@ -33,6 +33,9 @@ const (
 	RuleUntested      Rule = "untested"
 )
 
+// RuleOutsidePaths is the rule of a change that its assignment does not allow.
+const RuleOutsidePaths Rule = "outside-paths"
+
 // Finding is one remark about the change. All of its text is untrusted.
 type Finding struct {
 	// Path is spelled as in the manifest.

@@ -54,8 +54,13 @@ func fetch(ctx context.Context, o Options, dir string) (*packets.Manifest, error
 	return packets.Verify(dir, o.Digest)
 }
 
-// unpack takes no name from the archive, and no size but the manifest's.
 func unpack(archive *tar.Reader, dir, digest string) error {
+	return unpackWithin(archive, dir, digest, maxArchiveSize)
+}
+
+// unpackWithin takes no name from the archive, and no size but the manifest's. The
+// files after the manifest may have room bytes together.
+func unpackWithin(archive *tar.Reader, dir, digest string, room int64) error {
 	root, err := nofollow.Root(dir)
 	if err != nil {
 		return err
@@ -79,7 +84,7 @@ func unpack(archive *tar.Reader, dir, digest string) error {
 		return err
 	}
 	// Paths are sorted, so a folder is new exactly when the last path lay outside it.
-	last, room := packets.TreeName+"/", int64(maxArchiveSize)
+	last := packets.TreeName + "/"
 	for _, f := range contents(manifest) {
 		if size, err := next(archive, f.Path); err != nil || size != f.Size || size > room {
 			return cmp.Or(err, mismatch(fmt.Sprintf("%q has the wrong size", f.Path)))

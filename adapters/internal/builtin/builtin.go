@@ -78,6 +78,17 @@ func Run(ctx context.Context, brief review.Brief, root fs.FS) error {
 	return nil // The orchestrator reports the missing verdict from what it saw.
 }
 
+// FirstRequest returns the body with which Run begins.
+func FirstRequest(brief review.Brief) ([]byte, error) {
+	history, err := begin(brief)
+	if err != nil {
+		return nil, err
+	}
+	history.say(brief.Prompt)
+	_, body, err := history.request()
+	return body, err
+}
+
 func begin(brief review.Brief) (conversation, error) {
 	switch brief.API {
 	case "anthropic":

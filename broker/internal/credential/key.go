@@ -3,6 +3,9 @@
 package credential
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -46,6 +49,13 @@ func (k Key) Authorize(header http.Header, name, prefix string) {
 	if k.open != nil {
 		header.Set(name, prefix+k.open().text)
 	}
+}
+
+// Fingerprint returns the key's HMAC-SHA256 under a secret, in hex.
+func (k Key) Fingerprint(under []byte) string {
+	mac := hmac.New(sha256.New, under)
+	mac.Write([]byte(k.secret().text))
+	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // Format prints a placeholder, whatever the verb.
