@@ -20,6 +20,7 @@ const (
 	witnessName  = "witnesses"
 	servedName   = "served"
 	retiredName  = "retired"
+	accessName   = "access"
 	releasedName = "released"
 )
 
@@ -62,6 +63,17 @@ func (s State) Witnesses() string { return filepath.Join(string(s), witnessName)
 
 // Served is the folder of the exports that auditors are served from.
 func (s State) Served() string { return filepath.Join(string(s), servedName) }
+
+// Access returns the folder of the daemon's tokens, which MakeAccess makes.
+func (s State) Access() string { return filepath.Join(string(s), accessName) }
+
+// MakeAccess is Make, with the folder of the tokens.
+func (s State) MakeAccess() error {
+	if err := s.Make(); err != nil {
+		return err
+	}
+	return s.makeFolder(accessName)
+}
 
 // Job is the folder of one job's evidence and receipt.
 func (s State) Job(id string) string { return filepath.Join(string(s), jobsName, id) }

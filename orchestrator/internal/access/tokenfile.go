@@ -1,0 +1,129 @@
+package access
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
+)
+
+const tokenFormat = "sequester/tokens/v1"
+
+type document struct {
+	Format string   `json:"format"`
+	Tokens []record `json:"tokens"`
+}
+
+type record struct {
+	wire.Token
+	SHA256 string `json:"sha256"`
+}
+
+// tokenFile is replaced whole, so only writers need a lock.
+type tokenFile struct {
+	state home.State
+
+	mu      sync.Mutex
+	data    []byte
+	records []record // what data parses to
+}
+
+func (f *tokenFile) path() string { return filepath.Join(f.state.Access(), "tokens.json") }
+
+// read returns records that the caller must not change. It reads the file each
+// time: a size, a time and an inode can all repeat, and hide a revocation.
+func (f *tokenFile) read() ([]record, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	data, err := os.ReadFile(f.path())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, problem.Refused("read the tokens: %w", err).Hint("run this as the user who owns the state folder")
+	}
+	if f.data == nil || !bytes.Equal(data, f.data) {
+		records, err := parseTokens(data)
+		if err != nil {
+			return nil, problem.Refused("%s is damaged, so no token is accepted: %w", f.path(), err).
+				Hint("delete it and make the tokens again; under their old names they keep their jobs")
+		}
+		f.data, f.records = data, records
+	}
+	return f.records, nil
+}
+
+func (f *tokenFile) change(edit func([]record) ([]record, error)) error {
+	if err := f.state.MakeAccess(); err != nil {
+		return err
+	}
+	folder, err := f.lock()
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	records, err := f.read()
+	if err != nil {
+		return err
+	}
+	if records, err = edit(slices.Clone(records)); err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(document{Format: tokenFormat, Tokens: records}, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := home.ReplaceDurably(f.path(), append(data, '\n')); err != nil {
+		return fmt.Errorf("write the tokens: %w", err)
+	}
+	return nil
+}
+
+func (f *tokenFile) lock() (*os.File, error) {
+	folder, err := os.Open(f.state.Access())
+	if err != nil {
+		return nil, err
+	}
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", folder.Name(), err), folder.Close())
+	}
+	return folder, nil
+}
+
+// parseTokens refuses a field that it does not know, which may narrow a token.
+func parseTokens(data []byte) ([]record, error) {
+	var d document
+	if err := wire.Unmarshal(data, &d); err != nil {
+		return nil, err
+	}
+	if d.Format != tokenFormat {
+		return nil, fmt.Errorf("its format is not %s", tokenFormat)
+	}
+	for i, r := range d.Tokens {
+		name, err := TokenName(r.Name)
+		sum, notHex := hex.DecodeString(r.SHA256)
+		if err != nil || name != r.Name || checkReach(r.Token) != nil || notHex != nil || len(sum) != sha256.Size {
+			return nil, fmt.Errorf("token %d is malformed", i+1)
+		}
+		if i > 0 && d.Tokens[i-1].Name >= r.Name {
+			return nil, fmt.Errorf("token %d is out of order", i+1)
+		}
+	}
+	return d.Tokens, nil
+}

@@ -1,0 +1,153 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/sequester/sequester/orchestrator/internal/wire"
+)
+
+const eventsType = "text/event-stream"
+
+func (s *Server) eventRoutes(r *Router) {
+	const events = "Events named job, each with a Job. One named problem, with a Problem, ends the stream early."
+	register(r, Op{
+		Method: http.MethodGet, Path: "/v1/jobs/{id}/events", Summary: "A job's state, and each change until it is final", Roles: readers(),
+		stream: true, answers: answersWith(events, eventsType),
+	}, func(c *call, in *jobInput) (*written, error) { return s.watch(c, in.ID) })
+	register(r, Op{
+		Method: http.MethodGet, Path: "/v1/events", Summary: "The changes of all jobs", Roles: readers(),
+		stream: true, answers: answersWith(events, eventsType),
+	}, func(c *call, _ *struct{}) (*written, error) { return s.watch(c, "") })
+}
+
+func (s *Server) watch(c *call, id string) (*written, error) {
+	ctx, cancel := context.WithCancel(c.r.Context())
+	jobs, err := s.options.Jobs.Watch(ctx, c.caller, id)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return writes(func() {
+		defer cancel()
+		c.w.Header().Set("Content-Type", eventsType)
+		c.w.Header().Set("X-Accel-Buffering", "no") // for nginx
+		c.w.WriteHeader(http.StatusOK)
+		if c.w.flush() != nil || c.r.Method == http.MethodHead {
+			return
+		}
+		if id != "" {
+			defer s.watchers.join()()
+		}
+		if err := s.relay(c, channel(ctx, jobs), id != ""); err != nil {
+			_ = c.w.event("problem", c.explain(err)) // If the client has left, there is nobody to tell.
+		}
+	}), nil
+}
+
+// relay sends jobs until they end or the client leaves. Its error is for the client.
+func (s *Server) relay(c *call, jobs <-chan wire.Job, oneJob bool) error {
+	heartbeat, recheck := time.NewTicker(s.limits.heartbeat), time.NewTicker(s.limits.recheck)
+	defer heartbeat.Stop()
+	defer recheck.Stop()
+	// stopping is nil while the stream has something to wait for in a drain.
+	var stopping <-chan struct{}
+	if !oneJob {
+		stopping = s.watchers.stopping
+	}
+	for gone := error(nil); gone == nil; {
+		select {
+		case job, more := <-jobs:
+			if !more {
+				return nil
+			}
+			if err := c.recheck(); err != nil {
+				return err
+			}
+			if stopping = nil; !oneJob || job.State == wire.Queued {
+				stopping = s.watchers.stopping
+			}
+			gone = c.w.event("job", job)
+		case <-recheck.C:
+			if err := c.recheck(); err != nil {
+				return err
+			}
+		case <-heartbeat.C:
+			gone = c.w.emit(":\n\n")
+		case <-stopping:
+			return refuse(http.StatusServiceUnavailable, wire.ErrDraining.Error(), "queued jobs go on when it is back")
+		}
+	}
+	return nil
+}
+
+func channel(ctx context.Context, jobs iter.Seq[wire.Job]) <-chan wire.Job {
+	out := make(chan wire.Job)
+	go func() {
+		defer close(out)
+		for job := range jobs {
+			select {
+			case out <- job:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return out
+}
+
+// event sends v as JSON, which has no line break to end the event early.
+func (w *response) event(name string, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return w.emit(fmt.Sprintf("event: %s\ndata: %s\n\n", name, data))
+}
+
+func (w *response) emit(text string) error {
+	if _, err := w.Write([]byte(text)); err != nil {
+		return err
+	}
+	return w.flush()
+}
+
+// watchers are the streams of single jobs, for which a stopping server waits.
+type watchers struct {
+	stopping chan struct{}
+
+	mu       sync.Mutex
+	open     int
+	lastLeft time.Time
+}
+
+func (w *watchers) join() (leave func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.open++
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.open--
+		w.lastLeft = time.Now()
+	}
+}
+
+// drain returns once nobody has watched for a while: a client that has seen its job
+// end comes back for the receipt.
+func (w *watchers) drain(limit, linger time.Duration) {
+	close(w.stopping)
+	quiet := func() bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return w.open == 0 && time.Since(w.lastLeft) >= linger
+	}
+	for deadline := time.Now().Add(limit + linger); !quiet() && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+}

@@ -1,0 +1,81 @@
+package api
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/sequester/sequester/internal/problem"
+)
+
+// socket is a listening Unix socket, whose file goes when it is closed.
+type socket struct {
+	*net.UnixListener
+	path string
+	file fs.FileInfo
+}
+
+// listenUnix takes the place of a socket that nobody listens on, and of nothing else.
+// Whoever can reach the socket may connect, and has a role only by their user or a token.
+func listenUnix(path string) (*socket, error) {
+	const hint = "set serve.socket to a short path in a folder that the daemon can write to"
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil, problem.Input("listen on %s: %w", path, err).Hint(hint)
+	}
+	defer folder.Close()
+	address := &net.UnixAddr{Net: "unix", Name: path}
+	if len(path) >= len(syscall.RawSockaddrUnix{}.Path) {
+		// An address holds about 100 bytes, but Linux has a short name for an open folder.
+		address.Name = filepath.Join("/proc/self/fd", strconv.Itoa(int(folder.Fd())), filepath.Base(path))
+	}
+	if err := removeStale(path, address); err != nil {
+		return nil, err
+	}
+	bound, err := net.ListenUnix("unix", address)
+	if err != nil {
+		return nil, problem.Input("listen on %s: %w", path, errors.Unwrap(err)).Hint(hint)
+	}
+	bound.SetUnlinkOnClose(false)
+	s := &socket{UnixListener: bound, path: path}
+	if s.file, err = os.Lstat(path); err == nil {
+		err = os.Chmod(path, 0o666)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func removeStale(path string, address *net.UnixAddr) error {
+	file, err := os.Lstat(path)
+	if err != nil {
+		return nil //nolint:nilerr // Nothing is there, or binding will say what is wrong.
+	}
+	if file.Mode().Type() != fs.ModeSocket {
+		return problem.Input("%s is there already, and is no socket", path).Hint("move it away, or change serve.socket")
+	}
+	conn, err := net.DialUnix("unix", nil, address)
+	if err == nil {
+		_ = conn.Close()
+	}
+	if !errors.Is(err, syscall.ECONNREFUSED) {
+		return problem.Refused("the socket %s is in use", path).Hint("stop the daemon that listens there, or change serve.socket")
+	}
+	if err := os.Remove(path); err != nil {
+		return problem.Refused("remove the socket of an earlier daemon: %w", err).Hint("remove it yourself, or change serve.socket")
+	}
+	return nil
+}
+
+func (s *socket) Close() error {
+	if file, err := os.Lstat(s.path); err == nil && os.SameFile(file, s.file) {
+		_ = os.Remove(s.path) // The next daemon removes what is left.
+	}
+	s.file = nil
+	return s.UnixListener.Close()
+}
