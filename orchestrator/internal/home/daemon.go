@@ -1,6 +1,14 @@
 package home
 
-import "path/filepath"
+import (
+	"errors"
+	"io"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sequester/sequester/internal/problem"
+)
 
 const (
 	socketName = "daemon.sock"
@@ -16,4 +24,21 @@ func (s State) Queue() (string, error) {
 		return "", err
 	}
 	return filepath.Join(string(s), queueName), s.makeFolder(queueName)
+}
+
+// HoldAsDaemon makes this process the state folder's one daemon, until the result
+// is closed or the process ends.
+func (s State) HoldAsDaemon() (io.Closer, error) {
+	dir, err := s.Queue()
+	if err != nil {
+		return nil, err
+	}
+	held, err := lock(dir, unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, problem.Refused("another daemon is serving %s", string(s)).Hint("stop it first, or set SEQUESTER_HOME to another folder")
+	}
+	if err != nil {
+		return nil, s.unusable(err)
+	}
+	return held, nil
 }

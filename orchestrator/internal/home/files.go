@@ -64,10 +64,10 @@ func ReplaceDurably(path string, data []byte) error {
 	if err := replace(path, data, true); err != nil {
 		return err
 	}
-	if err := syncDir(dir); err != nil || !isNew {
+	if err := SyncDir(dir); err != nil || !isNew {
 		return err
 	}
-	return syncDir(filepath.Dir(dir))
+	return SyncDir(filepath.Dir(dir))
 }
 
 func replace(path string, data []byte, durable bool) error {
@@ -89,7 +89,8 @@ func replace(path string, data []byte, durable bool) error {
 	return err
 }
 
-func syncDir(path string) error {
+// SyncDir makes the names in a folder durable.
+func SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err

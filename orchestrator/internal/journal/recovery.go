@@ -84,18 +84,35 @@ func (j *Journal) closeInterrupted() error {
 		if err != nil {
 			return err
 		}
-		e, err := evidence.Decode(open.Data)
-		if err != nil {
-			return fmt.Errorf("close %s: %w", open.Key, err)
-		}
-		j.followTrail(e)
-		if err := j.recordSpare(e); err != nil {
+		if err := j.closeOpen(open.Key, open.Data); err != nil {
 			return err
-		}
-		e.Fail(evidence.Interrupted, problem.Refused("the review's process ended before it recorded a verdict"))
-		if _, err := j.Conclude(e); err != nil {
-			return fmt.Errorf("close interrupted job %s: %w", e.Job, err)
 		}
 	}
 	return nil
+}
+
+func (j *Journal) closeOpen(key string, outline []byte) error {
+	e, err := evidence.Decode(outline)
+	if err != nil {
+		return fmt.Errorf("close %s: %w", key, err)
+	}
+	j.followTrail(e)
+	if err := j.recordSpare(e); err != nil {
+		return err
+	}
+	e.Fail(evidence.Interrupted, problem.Refused("the review's process ended before it recorded a verdict"))
+	if _, err := j.Conclude(e); err != nil {
+		return fmt.Errorf("close interrupted job %s: %w", e.Job, err)
+	}
+	return nil
+}
+
+// interrupt completes the outline of an attempt or a seat whose process died.
+func (j *Journal) interrupt(e *evidence.Evidence) error {
+	j.followTrail(e)
+	if err := j.recordSpare(e); err != nil {
+		return err
+	}
+	e.Fail(evidence.Interrupted, problem.Refused("the review's process ended before it recorded a verdict"))
+	return j.interruptSeats(e)
 }
