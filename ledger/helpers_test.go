@@ -94,6 +94,9 @@ func readSteps(t testing.TB, l *Ledger) error {
 // wantRefusal wants err to say each of phrases, in its message or its hints.
 func wantRefusal(t testing.TB, err error, phrases ...string) {
 	t.Helper()
+	if strings.Contains(fmt.Sprint(err), "detail carrier") {
+		t.Errorf("the error shows Pebble's placeholder: %v", err)
+	}
 	hints := problem.Hints(err)
 	if len(hints) == 0 {
 		t.Fatalf("got %v, want a refusal with a cure", err)

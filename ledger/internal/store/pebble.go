@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"strings"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -17,7 +18,10 @@ import (
 // DamageError says that the store does not hold what was written to it.
 type DamageError struct{ Cause error }
 
-func (e DamageError) Error() string { return e.Cause.Error() }
+// pebbleFiller is a line that Pebble joins to its errors, and that tells a user nothing.
+const pebbleFiller = "\n<corruption detail carrier>"
+
+func (e DamageError) Error() string { return strings.ReplaceAll(e.Cause.Error(), pebbleFiller, "") }
 
 func (e DamageError) Unwrap() error { return e.Cause }
 
