@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
+	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 )
 
@@ -19,8 +22,11 @@ type BackupOptions struct {
 // Backup copies the ledger, with its private key, into a new folder, and returns
 // the number of entries. The copy is sealed: it signs nothing.
 func Backup(ctx context.Context, options BackupOptions) (size uint64, err error) {
-	state, _, err := existingLedger()
+	state, vkey, err := existingLedger()
 	if err != nil {
+		return 0, err
+	}
+	if err := checkBackupPlace(options.Dir, state, vkey); err != nil {
 		return 0, err
 	}
 	log, err := ledger.Open(ctx, options.forState(state))
@@ -32,6 +38,37 @@ func Backup(ctx context.Context, options BackupOptions) (size uint64, err error)
 		return 0, err
 	}
 	return size, log.Close()
+}
+
+// checkBackupPlace keeps a backup out of the ledger's exports, which others read,
+// and out of the folder whose loss it is for.
+func checkBackupPlace(dir string, state home.State, vkey string) error {
+	const hint = "name a folder elsewhere, best on another disk"
+	trust, err := receipt.ParseTrust(vkey)
+	if err != nil {
+		return err
+	}
+	for at, _ := filepath.Abs(dir); at != filepath.Dir(at); at = filepath.Dir(at) {
+		if resolved, err := filepath.EvalSymlinks(at); err == nil {
+			at = resolved
+		}
+		if inside(at, state.Ledger()) {
+			return problem.Input("%s is in the ledger's own folder, and would be lost with it", dir).Hint(hint)
+		}
+		if isExport(at, trust) {
+			return problem.Input("%s is in the export %s, and a backup holds the private key", dir, at).Hint(hint)
+		}
+	}
+	return nil
+}
+
+func isExport(dir string, trust *receipt.Trust) bool {
+	path := filepath.Join(dir, "checkpoint")
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	_, err := readCheckpoint(trust, path)
+	return err == nil
 }
 
 // Restore makes a backup the ledger of a state folder that has none, and returns

@@ -232,3 +232,21 @@ func TestCatchUpKnowsWhichLineageWasSentBack(t *testing.T) {
 	w.model(approves)
 	w.wantIn(w.read(w.authorizes("--lineage", "second").Evidence), rejected.Job)
 }
+
+func TestBackupStaysOutOfWhatIsPublishedOrMovedAside(t *testing.T) {
+	w := newWorld(t)
+	export, link := w.keeps("export"), filepath.Join(t.TempDir(), "link")
+	w.must(os.Mkdir(filepath.Join(export, "tile"), 0o700))
+	w.must(os.Symlink(filepath.Join(export, "tile"), link))
+	for dir, why := range map[string]string{
+		filepath.Join(export, "safe", "backup"):    "private key",
+		filepath.Join(link, "backup"):              "private key",
+		filepath.Join(w.state, "ledger", "backup"): "ledger's own folder",
+	} {
+		w.start("ledger", "backup", dir).refuses(2, why)
+		if _, err := os.Stat(dir); err == nil {
+			t.Errorf("%s was made", dir)
+		}
+	}
+	w.run(0, "ledger", "backup", filepath.Join(filepath.Dir(export), "beside"))
+}
