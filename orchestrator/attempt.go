@@ -15,7 +15,6 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/door"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 	"github.com/sequester/sequester/orchestrator/internal/home"
-	"github.com/sequester/sequester/orchestrator/internal/journal"
 )
 
 // admit refuses a model review that cannot run, before it costs an attempt.
@@ -37,15 +36,22 @@ func (j *job) admit(context.Context) error {
 		j.evidence.Host = &evidence.Host{Version: runtime.Version, Tested: model.Outside.Tested(runtime.Version), Runtime: runtime.Digest}
 		pageBytes = model.Outside.PageBytes()
 	}
-	refusal, err := j.journal.Admit(j.evidence, model.Caps)
-	if refusal != nil {
-		j.evidence.Fail(evidence.AttemptCap, refusal)
-	}
 	j.brief = brief.New(j.packet, j.diff, model.Instructions, pageBytes)
 	if short := model.Budget.Affords(j.brief.LeastRequests()); short != nil {
 		j.evidence.Fail(evidence.TooLarge, problem.Refused("the diff of %d bytes is too large for the budget: %w", len(j.diff), short).
 			Hint("no attempt was spent; split the change, or raise `budget` in config.yaml").
 			Hint("to leave generated files out, list them under both filter.exclude and filter.excuse"))
+	}
+	return nil
+}
+
+func (j *job) checkCaps(context.Context) error {
+	if !j.settings.ByModel() {
+		return nil
+	}
+	refusal, err := j.journal.Admit(j.evidence, j.settings.Caps())
+	if refusal != nil {
+		j.evidence.Fail(evidence.AttemptCap, refusal)
 	}
 	return err
 }
@@ -72,11 +78,7 @@ func (j *job) probe(ctx context.Context) (err error) {
 }
 
 func (j *job) reserveAttempt(context.Context) (err error) {
-	var caps journal.Caps
-	if j.settings.Model != nil {
-		caps = j.settings.Model.Caps
-	}
-	j.attempt, err = j.journal.Reserve(j.evidence, caps)
+	j.attempt, err = j.journal.Reserve(j.evidence, j.settings.Caps())
 	return err
 }
 
@@ -164,6 +166,9 @@ func (j *job) anchor(findings []review.Finding) []evidence.Finding {
 }
 
 func (j *job) tearDown() {
+	for _, seat := range j.seats {
+		seat.tearDown()
+	}
 	if j.cell == nil {
 		return
 	}

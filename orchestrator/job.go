@@ -37,6 +37,8 @@ type job struct {
 	brief     *brief.Brief
 	cell      *cell
 	attempt   *journal.Attempt
+	// seats are the members of its panel, if it has one.
+	seats []*job
 }
 
 func checkLineage(name string) error {
@@ -62,6 +64,7 @@ func (e engine) newJob(o order) (j *job, err error) {
 func (j *job) close() {
 	j.endTurn()
 	j.early.close()
+	j.closeSeats()
 	if j.candidate != nil {
 		_ = j.candidate.Close()
 	}
@@ -115,7 +118,7 @@ func (j *job) storedVerdict(ctx context.Context) (record *journal.Record, err er
 	if j.journal, err = j.engine.journal(); err != nil {
 		return nil, err
 	}
-	if err := j.journal.CheckUnsealed(); err != nil || j.settings.Model == nil {
+	if err := j.journal.CheckUnsealed(); err != nil || !j.settings.ByModel() {
 		return nil, err
 	}
 	endTurn, err := j.journal.TakeTurn(ctx, j.evidence, func() { j.progress("waiting for another review of the same content or lineage") })

@@ -83,12 +83,14 @@ func (j *job) review(ctx context.Context) (*journal.Record, error) {
 	}
 
 	err := j.inOrder(ctx,
-		j.admit,
-		j.launch,
-		j.probe,
+		j.seatPanel,
+		j.withSeats((*job).admit),
+		j.checkCaps,
+		j.withSeats((*job).launch),
+		j.withSeats((*job).probe),
 		j.reserveAttempt,
 		j.runChecks,
-		j.runModel,
+		j.runModels,
 		j.followUp,
 	)
 	j.tearDown()
@@ -102,7 +104,7 @@ func (j *job) review(ctx context.Context) (*journal.Record, error) {
 // evidence does so and returns nil; an error means that no verdict can be given.
 func (j *job) inOrder(ctx context.Context, steps ...func(context.Context) error) error {
 	for _, step := range steps {
-		if err := step(ctx); err != nil || len(j.evidence.Reasons) > 0 {
+		if err := step(ctx); err != nil || j.evidence.Failed() {
 			return err
 		}
 	}

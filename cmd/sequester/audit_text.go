@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -46,10 +47,21 @@ func auditedKind(job orchestrator.AuditedJob) string {
 	case job.Attempt > 0 && job.Host != "":
 		kind = fmt.Sprintf("attempt %d, round %d, by %s", job.Attempt, job.Round, job.Host)
 	}
+	if job.Panel != nil {
+		kind += auditedVotes(job)
+	}
 	if job.Shares != "" && job.Shares != "commit" {
 		kind += " (same " + job.Shares + ")"
 	}
 	return kind
+}
+
+func auditedVotes(job orchestrator.AuditedJob) string {
+	var votes []string
+	for _, seat := range job.Panel.Seats {
+		votes = append(votes, seat.Host+" "+cmp.Or(string(seat.Vote), "no vote"))
+	}
+	return fmt.Sprintf(" (quorum %d of %d: %s)", job.Panel.Quorum, len(votes), strings.Join(votes, ", "))
 }
 
 func auditedFate(job orchestrator.AuditedJob) string {
@@ -58,7 +70,11 @@ func auditedFate(job orchestrator.AuditedJob) string {
 		fate = "open"
 	}
 	if job.Submitted != "" && job.Submitted != job.Verdict {
-		fate += ", the model said " + string(job.Submitted)
+		who := "the model"
+		if job.Panel != nil {
+			who = "a member"
+		}
+		fate += ", " + who + " said " + string(job.Submitted)
 	}
 	if job.Blocker {
 		fate += ", with a blocker"

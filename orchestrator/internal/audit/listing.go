@@ -42,6 +42,8 @@ type Job struct {
 	Submitted receipt.Verdict `json:"submitted,omitempty"`
 	Blocker   bool            `json:"blocker,omitempty"`
 
+	Panel *Panel `json:"panel,omitempty"`
+
 	// Open is true until there is a verdict. Statement is that one's entry.
 	Open       bool            `json:"open"`
 	Verdict    receipt.Verdict `json:"verdict,omitempty"`

@@ -81,6 +81,12 @@ func (p *replay) apply(parsed entry.Entry) bool {
 		p.probes(e)
 	case *entry.Attempt:
 		p.attempt(e)
+	case *entry.Panel:
+		p.panel(e)
+	case *entry.Seat:
+		p.seat(e)
+	case *entry.Vote:
+		p.vote(e)
 	case *entry.Call:
 		p.call(e)
 	case *entry.Decision:
@@ -115,7 +121,8 @@ func (p *replay) checkPair(e entry.Entry) {
 	case *entry.Probes:
 		attempt, _ := e.(*entry.Attempt)
 		end, _ := e.(*entry.End)
-		if (attempt == nil || attempt.Job != before.Job) && (end == nil || end.Job != before.Job) {
+		seat, _ := e.(*entry.Seat)
+		if (attempt == nil || attempt.Job != before.Job) && (end == nil || end.Job != before.Job) && (seat == nil || seat.Job != before.Job) {
 			p.violateAt(p.index-1, Paired, "neither the attempt nor the end of job %s follows its probes", before.Job)
 		}
 	}

@@ -34,6 +34,9 @@ func (p *replay) attempt(e *entry.Attempt) {
 		p.count(e)
 		p.checkChange(e.Job, j.Facts)
 	}
+	if e.Attempt > 0 && e.Host == entry.PanelHost {
+		j.Facts.Basis, j.Tally = receipt.BasisPanel, &tally{}
+	}
 	if byModel := e.Host != checksHost; byModel != (e.Attempt > 0) || byModel != (e.Round > 0) || byModel != (e.Lineage != "") {
 		p.violate(Counted, "job %s has the host %s, but attempt %d and round %d; a model's job has both and a lineage, and no other has", e.Job, e.Host, e.Attempt, e.Round)
 	}

@@ -39,6 +39,10 @@ const (
 	ObjectionShown  Rule = "objection-shown"
 	AuthorityEarned Rule = "authority-earned"
 
+	PanelSeated   Rule = "panel-seated"
+	VoteEarned    Rule = "vote-earned"
+	QuorumReached Rule = "quorum-reached"
+
 	RestatementMatches Rule = "restatement"
 	RepeatMatches      Rule = "repeat"
 	GrantMatches       Rule = "grant"

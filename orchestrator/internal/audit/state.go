@@ -32,6 +32,12 @@ type job struct {
 	// Gravest is the gravest verdict submitted, and Blocker is true if any had one.
 	Gravest receipt.Verdict `json:",omitempty"`
 	Blocker bool            `json:",omitempty"`
+
+	// Tally is set for a panel, whose job sums up what its seats did. A seat has a
+	// record of its own, which never ends and is not listed.
+	Tally  *tally `json:",omitempty"`
+	SeatOf string `json:",omitempty"`
+	Voted  bool   `json:",omitempty"`
 }
 
 // step is the key of one of the job's numbered calls or decisions.
@@ -42,6 +48,8 @@ type content struct {
 	Running  string `json:",omitempty"` // the job
 	// Bar is the first entry after which the content can never authorize.
 	Bar uint64 `json:",omitempty"`
+	// Dissent is the first objection on an open panel, which may yet be outvoted.
+	Dissent uint64 `json:",omitempty"`
 }
 
 // named is a digest, and the entry that first gave it.

@@ -25,7 +25,7 @@ func (p *replay) running(e entry.Record) *job {
 		p.violate(InAttempt, "this %s is of job %s, which ended in entry %d", e.Type(), id, j.Statement)
 	case j.Facts.Attempt == 0:
 		p.violate(InAttempt, "this %s is of job %s, which counts as no attempt", e.Type(), id)
-	default:
+	case p.maySit(j, e):
 		return j
 	}
 	return nil
@@ -112,6 +112,10 @@ func (p *replay) submission(e *entry.Submission) {
 	}
 	j.Submissions++
 	j.Gravest, j.Blocker = graver(j.Gravest, e.Verdict), j.Blocker || e.Blocker
+	if j.SeatOf != "" {
+		p.memberSubmitted(j, e)
+		return
+	}
 	if e.Objects() || e.Blocker {
 		p.bar(j, p.index)
 	}

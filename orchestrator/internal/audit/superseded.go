@@ -2,8 +2,10 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/ledger/tiles"
@@ -22,18 +24,22 @@ func Superseded(ctx context.Context, r *tiles.Reader, proven *receipt.Receipt) (
 	}
 	contentLine := []byte("\ncontent " + proven.Statement.Content + "\n")
 	var previous []byte
+	var panel laterPanel
 	for e, err := range r.Entries(ctx, proven.Index+1) {
 		if err != nil {
 			return "", err
 		}
 		if bytes.Contains(e.Data, contentLine) {
-			if why := objectionIn(e.Data, previous); why != "" {
-				return fmt.Sprintf("entry %d, on the same content, %s", e.Index, why), nil
+			if why = objectionIn(e.Data, previous); why != "" {
+				why = fmt.Sprintf("entry %d, on the same content, %s", e.Index, why)
+			}
+			if why = panel.weigh(e.Data, previous, why); why != "" {
+				return why, nil
 			}
 		}
 		previous = e.Data
 	}
-	return "", nil
+	return panel.dissent, nil
 }
 
 // objectionIn says how an entry stands against the content that it names. The
@@ -63,6 +69,41 @@ func objectionIn(data, previous []byte) string {
 		}
 	}
 	return ""
+}
+
+// laterPanel holds back the objections of a panel's members until it is known
+// whether they were outvoted. One attempt runs on a content at a time, so a log that
+// overlaps two panels only has more of its objections count.
+type laterPanel struct {
+	job     string
+	seats   []string
+	dissent string
+}
+
+// weigh takes an entry that names the content, and why it would stand against it. It
+// returns what does stand so far.
+func (p *laterPanel) weigh(data, previous []byte, why string) string {
+	parsed, _ := entry.Parse(data)
+	switch e := parsed.(type) {
+	case *entry.Seat:
+		if p.job == "" || p.job == e.Panel && len(p.seats) < entry.MaxSeats {
+			p.job, p.seats = e.Panel, append(p.seats, e.Job)
+		}
+	case *entry.Submission:
+		if !e.Blocker && slices.Contains(p.seats, e.Job) {
+			p.dissent = cmp.Or(p.dissent, why)
+			return ""
+		}
+	case *entry.Verdict:
+		before, _ := entry.Parse(previous)
+		if end, ok := before.(*entry.End); ok && end.Job == p.job {
+			if e.Verdict != receipt.Approve {
+				why = cmp.Or(p.dissent, why)
+			}
+			*p = laterPanel{}
+		}
+	}
+	return why
 }
 
 func objects(v receipt.Verdict) bool { return v == receipt.Revise || v == receipt.Reject }

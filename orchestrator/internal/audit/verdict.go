@@ -24,6 +24,10 @@ func (p *replay) conclude(end *entry.End, s receipt.Statement) {
 		p.violateAt(p.index-1, JobOnce, "job %s has ended already, in entry %d", end.Job, j.Statement)
 		return
 	}
+	if j != nil && j.SeatOf != "" {
+		p.violateAt(p.index-1, JobOnce, "job %s is a seat of job %s, and has no verdict of its own", end.Job, j.SeatOf)
+		return
+	}
 	want := entry.Uncounted
 	switch {
 	case j != nil:
@@ -66,7 +70,11 @@ func (p *replay) closeReserved(j *job, end *entry.End, s receipt.Statement) entr
 	if j.InFlight > 0 && !slices.Contains(end.Reasons, interrupted) {
 		p.violateAt(p.index-1, CallOrder, "job %s ends with a call in flight, and was not interrupted", end.Job)
 	}
-	p.checkAnswer(j, end.Job, s.Verdict)
+	if j.Tally != nil {
+		p.recount(j, end, s.Verdict)
+	} else {
+		p.checkAnswer(j, end.Job, s.Verdict)
+	}
 	if c := p.contents.at(j.Facts.Content); c.Running == end.Job {
 		c.Running = ""
 	}
@@ -134,7 +142,7 @@ func (p *replay) checkAuthority(end *entry.End, s receipt.Statement) {
 
 func (p *replay) barOf(digest string) uint64 {
 	if c := p.contents.peek(digest); c != nil {
-		return c.Bar
+		return c.firstBar()
 	}
 	return 0
 }

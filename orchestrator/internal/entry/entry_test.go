@@ -24,6 +24,9 @@ var samples = []string{
 	"sequester/repeat/v1\njob J\ncommit O\nlineage D\ntime 1\n",
 	"sequester/grant/v1\njob J\ncontent D\nlineage D\nattempts 2\ntime 1\n",
 	"sequester/release/v1\njob J\nof 7\nartifact D\nrole owner\ntime 1\n",
+	"sequester/panel/v1\njob J\nquorum 2\nseats 3\ntime 1\n",
+	"sequester/seat/v1\njob J\npanel J\nseat 1\nidentity 0a1b\nhost codex\ncontent D\npolicy D\ntime 1\n",
+	"sequester/vote/v1\njob J\nvote none\nreason provider_fault\ntime 1\n",
 	"sequester/succession/v1\nkey a+b+c=\ncheckpoint YQ==\ntime 1\n",
 	"sequester/origin/v1\njob J\nlineage D\nearlier unknown\ntime 1\n",
 }

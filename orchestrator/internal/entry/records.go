@@ -14,6 +14,12 @@ func newRecord(typeLine string) Record {
 		return new(Origin)
 	case attemptType:
 		return new(Attempt)
+	case panelType:
+		return new(Panel)
+	case seatType:
+		return new(Seat)
+	case voteType:
+		return new(Vote)
 	case callType:
 		return new(Call)
 	case decisionType:

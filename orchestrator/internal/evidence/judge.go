@@ -19,16 +19,20 @@ const maxNamed = 20
 // Judge sets the verdict, once, from the facts in e. It demands proof of each
 // step, so a step that was skipped without an error still fails the review.
 func (e *Evidence) Judge() {
-	if len(e.Reasons) == 0 { // Otherwise a failed step already explains what is missing.
+	if !e.Failed() { // Otherwise a failed step already explains what is missing.
 		e.demandSteps()
 	}
 	e.judgePacket()
 	if n := countBlockers(e.Findings()); n > 0 {
 		e.note(BlockerStands, nil, "the findings include %s", Count(n, "blocker"))
 	}
-	if e.Policy.Model == nil {
+	switch {
+	case e.Policy.Panel != nil:
+		e.judgePanel()
+		e.judgeHistory()
+	case e.Policy.Model == nil:
 		e.note(NoModel, nil, "no model reviewed the change, and checks alone never authorize")
-	} else {
+	default:
 		e.judgeAnswer()
 		e.judgeHistory()
 	}
@@ -36,6 +40,7 @@ func (e *Evidence) Judge() {
 		e.note(Worktree, []string{"commit the change and review the commit"}, "this is a snapshot of uncommitted changes")
 	}
 	e.Verdict = e.verdict()
+	e.weighDissent()
 	e.Authorizes = e.Verdict == receipt.Approve && len(e.Reasons) == 0
 }
 
@@ -56,11 +61,11 @@ func (e *Evidence) verdict() receipt.Verdict {
 		return answer.Verdict
 	case e.Checks != nil && (countBlockers(e.Checks.Findings) > 0 || len(e.Packet.Secrets) > 0):
 		return receipt.Revise
-	case slices.ContainsFunc(e.Reasons, func(r Reason) bool { return r.Code.makesIncomplete() }):
+	case e.unfinished():
 		return receipt.Incomplete
-	case e.Policy.Model == nil:
+	case !e.Policy.ByModel():
 		return receipt.Checked
-	case answer != nil && answer.Verdict == receipt.Approve:
+	case e.hasQuorum(), answer != nil && answer.Verdict == receipt.Approve:
 		return receipt.Approve
 	}
 	return receipt.Incomplete
@@ -103,7 +108,7 @@ func (e *Evidence) demandSteps() {
 		e.note(HostFailed, nil, "the checks gave no answer")
 	case !e.Sandbox.Gone:
 		e.note(TeardownFailed, nil, "the sandbox was not seen to end")
-	case e.Policy.Model != nil && e.Answer() == nil:
+	case e.Policy.Model != nil && e.Answer() == nil && !e.unfinished():
 		e.note(NoAnswer, nil, "no model gave an answer")
 	}
 }

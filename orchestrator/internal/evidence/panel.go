@@ -41,6 +41,7 @@ func (m *Member) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		Name        string          `json:"name"`
 		Job         string          `json:"job"`
+		Salt        string          `json:"salt"`
 		Vote        receipt.Verdict `json:"vote"`
 		Outvoted    bool            `json:"outvoted,omitempty"`
 		Reasons     []Reason        `json:"reasons,omitempty"`
@@ -55,18 +56,18 @@ func (m *Member) MarshalJSON() ([]byte, error) {
 		Submissions []Submission    `json:"submissions,omitempty"`
 		Spend       *broker.Spend   `json:"spend,omitempty"`
 	}{
-		m.Name, m.Job, m.Vote, m.Outvoted, m.Reasons, m.Policy, m.Host, m.Sandbox, m.Probes,
+		m.Name, m.Job, m.Salt, m.Vote, m.Outvoted, m.Reasons, m.Policy, m.Host, m.Sandbox, m.Probes,
 		m.Calls, m.Decisions, m.Results, m.Hooks, m.Submissions, m.Spend,
 	})
 }
 
 // AddMember gives a reviewer the next seat on e's panel, and returns its evidence.
-func (e *Evidence) AddMember(name, seat string, policy Policy) *Evidence {
+func (e *Evidence) AddMember(name, seat, salt string, policy Policy) *Evidence {
 	if e.Panel == nil {
 		e.Panel = &Panel{Quorum: e.Policy.Panel.Quorum}
 	}
 	own := &Evidence{
-		Format: e.Format, Job: seat, SeatOf: e.Job, Salt: e.Salt,
+		Format: e.Format, Job: seat, SeatOf: e.Job, Salt: salt,
 		Candidate: e.Candidate, Lineage: e.Lineage, Policy: policy, Packet: e.Packet,
 	}
 	e.Panel.Members = append(e.Panel.Members, &Member{Name: name, Evidence: own})
@@ -125,17 +126,6 @@ func (e *Evidence) memberFindings() []Finding {
 		}
 	}
 	return findings
-}
-
-// Approvals counts the votes to approve.
-func (p *Panel) Approvals() int {
-	n := 0
-	for _, m := range p.Members {
-		if m.Vote == receipt.Approve {
-			n++
-		}
-	}
-	return n
 }
 
 // spend is the members' total, or nil if no member's is known. Its OutputCap is

@@ -30,6 +30,7 @@ const (
 	BadAnswer      Code = "bad_answer"
 	DiffUnread     Code = "diff_unread"
 	FileUnseen     Code = "file_unseen"
+	NoQuorum       Code = "no_quorum"
 )
 
 // What stands against a review that did finish.

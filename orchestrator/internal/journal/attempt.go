@@ -27,7 +27,7 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 	reserved := *e
 	var values []ledger.Value
 	var entries [][]byte
-	if e.Policy.Model != nil {
+	if e.Policy.ByModel() {
 		c, err := j.readCounts(e)
 		if err != nil {
 			return nil, err
@@ -44,12 +44,15 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 			return nil, err
 		}
 	}
-	_, err := j.log.Append(ledger.Batch{
+	batch := ledger.Batch{
 		Entries: append(entries, probesEntry(&reserved), attemptEntry(&reserved)),
 		Set:     append(values, openValue(&reserved)),
 		Claim:   attemptClaims(e),
-	})
-	if err != nil {
+	}
+	if err := j.reserveSeats(&reserved, &batch); err != nil {
+		return nil, err
+	}
+	if _, err := j.log.Append(batch); err != nil {
 		return nil, err
 	}
 	*e = reserved
@@ -156,6 +159,7 @@ func openValue(e *evidence.Evidence) ledger.Value {
 		Format: e.Format, Job: e.Job, Salt: e.Salt, Candidate: e.Candidate, Lineage: e.Lineage,
 		Attempt: e.Attempt, Round: e.Round, History: e.History, Origin: e.Origin, Policy: e.Policy,
 		Packet: evidence.Packet{Digest: e.Packet.Digest}, Host: e.Host, Sandbox: e.Sandbox, Probes: e.Probes,
+		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf,
 	}
 	for _, s := range e.Submissions {
 		outline.Submissions = append(outline.Submissions, outlineOf(s))

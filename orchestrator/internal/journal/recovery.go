@@ -96,11 +96,12 @@ func (j *Journal) closeOpen(key string, outline []byte) error {
 	if err != nil {
 		return fmt.Errorf("close %s: %w", key, err)
 	}
-	j.followTrail(e)
-	if err := j.recordSpare(e); err != nil {
+	if e.SeatOf != "" { // It is closed with its panel.
+		return nil
+	}
+	if err := j.interrupt(e); err != nil {
 		return err
 	}
-	e.Fail(evidence.Interrupted, problem.Refused("the review's process ended before it recorded a verdict"))
 	if _, err := j.Conclude(e); err != nil {
 		return fmt.Errorf("close interrupted job %s: %w", e.Job, err)
 	}

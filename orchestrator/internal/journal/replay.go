@@ -40,6 +40,10 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		claim = attemptClaims(outline)
 	case *entry.Origin:
 		set, err = replayOrigin(e, read)
+	case *entry.Panel:
+		set, err = replayPanel(e, read)
+	case *entry.Seat:
+		set, claim, err = replaySeat(e, read)
 	case *entry.Submission:
 		set, err = replaySubmission(e, read)
 	case *entry.Grant:
@@ -115,6 +119,10 @@ func replayVerdict(v *entry.Verdict, stored ledger.Entry, read reader) (set []le
 	case e.Attempt == 0:
 		return set, nil, nil
 	}
+	if err := readSeats(e, read); err != nil {
+		return nil, nil, err
+	}
+	set = append(set, closedSeats(e)...)
 	c, err := readCounts(read, e.Candidate.Content, e.Lineage)
 	e.Verdict, e.Authorizes = v.Verdict, v.Authorizes
 	c.settle(e, end.Ending)

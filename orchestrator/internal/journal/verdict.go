@@ -50,7 +50,7 @@ func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
 		}
 		batch := ledger.Batch{Claim: []string{jobClaim(e)}}
 		if e.Sandbox != nil && len(e.Probes) > 0 {
-			batch.Entries = [][]byte{probesEntry(e)}
+			batch.Entries = [][]byte{probesEntry(refusedSandbox(e))}
 		}
 		return j.publish(e, entry.Uncounted, batch)
 	}
@@ -63,6 +63,7 @@ func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	closeSeats(e, &batch)
 	how := endingOf(e)
 	c.settle(e, how)
 	batch.Set = append(batch.Set, c.values()...)
@@ -73,13 +74,17 @@ func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
 }
 
 func endingOf(e *evidence.Evidence) entry.Ending {
-	heard := len(e.Submissions) > 0 || len(e.Decisions) > 0 || slices.ContainsFunc(e.Calls, func(c evidence.Call) bool { return c.Output })
+	var submitted, heard bool
+	for _, r := range e.Reviews() {
+		submitted = submitted || len(r.Submissions) > 0
+		heard = heard || submitted || len(r.Decisions) > 0 || slices.ContainsFunc(r.Calls, func(c evidence.Call) bool { return c.Output })
+	}
 	switch {
 	case e.Authorizes:
 		return entry.Authorized
 	case e.Has(evidence.Cancelled) && heard:
 		return entry.Abandoned
-	case len(e.Submissions) == 0 && e.Has(evidence.ProviderFault, evidence.Interrupted, evidence.Cancelled):
+	case !submitted && e.Has(evidence.ProviderFault, evidence.Interrupted, evidence.Cancelled):
 		return entry.Fault
 	}
 	return entry.Spent
@@ -99,14 +104,14 @@ func (c *counts) settle(e *evidence.Evidence, how entry.Ending) {
 		c.lineage.Spent++
 	}
 
-	answer := e.Answer()
-	if answer != nil && answer.Blocker {
+	if e.Blocked() {
 		history.Blocked = cmp.Or(history.Blocked, e.Attempt)
 	}
-	if answer != nil && answer.Objects() {
+	outvoted := e.Panel != nil && e.Verdict == receipt.Approve
+	if objection := e.Objection(); objection != "" && !outvoted {
 		history.Objected = cmp.Or(history.Objected, e.Attempt)
-		if c.content.Objection != receipt.Reject || answer.Verdict == receipt.Reject {
-			c.content.Objection, c.content.Objector, c.content.ObjectorPolicy = answer.Verdict, e.Job, &e.Policy
+		if c.content.Objection != receipt.Reject || objection == receipt.Reject {
+			c.content.Objection, c.content.Objector, c.content.ObjectorPolicy = objection, e.Job, &e.Policy
 		}
 	}
 	switch {
@@ -140,6 +145,7 @@ func (j *Journal) publish(e *evidence.Evidence, how entry.Ending, batch ledger.B
 	// The evidence has all that these held.
 	_ = os.Remove(j.trailPath(e.Job))
 	_ = os.Remove(j.sparePath(e.Job))
+	j.sweepSeats(e)
 	return j.record(e, encoded, first+uint64(len(batch.Entries))-1)
 }
 
