@@ -1,0 +1,50 @@
+// The other jobs on the same evolving change.
+
+import { get } from "../api.js";
+import { el, fill, link } from "../dom.js";
+import { short, when } from "../format.js";
+import { code, failure, row, table } from "../parts.js";
+import { status } from "./status.js";
+
+/** @import { Job, JobList } from "../types.js" */
+
+const LIMIT = 50;
+
+/**
+ * @param {Job} job
+ * @param {AbortSignal} signal
+ */
+export function lineageView(job, signal) {
+  if (!job.lineage) return el("p", "empty", "This job belongs to no lineage.");
+  const view = el("div", "stack", el("p", "empty", "Loading"));
+  // Two submitters who use one name have two lineages.
+  const query = new URLSearchParams({ repository: job.repository, lineage: job.lineage, submitter: job.submitter });
+
+  /** @param {JobList} list */
+  function show({ jobs, next }) {
+    const rows = jobs.map((other) => attemptRow(other, other.id === job.id));
+    fill(view,
+      el("div", "card flush attempts", table("Jobs of this lineage", ["Job", "Status", "Round", "Commit", "Submitted"], rows)),
+      next && el("p", "", link(["jobs"], "All jobs of this lineage", query)),
+      el("p", "sub", "Reviews that ran without the daemon are not listed, but they count in the rounds."),
+    );
+  }
+  get(`/v1/jobs?${query}&limit=${LIMIT}`, signal).then(show, (error) => fill(view, failure("The attempts could not be loaded", error)));
+  return view;
+}
+
+/**
+ * @param {Job} job
+ * @param {boolean} current
+ */
+function attemptRow(job, current) {
+  const { result } = job;
+  const attempt = result?.stored ? "stored verdict" : `attempt ${result?.attempt} on its content`;
+  return row(
+    current ? [code(job.id), el("div", "sub", "this job")] : link(["jobs", job.id], code(job.id)),
+    status(job),
+    result?.round ? [`Round ${result.round}`, el("div", "sub", attempt)] : "no attempt",
+    job.commit && code(short(job.commit)),
+    when(job.created),
+  );
+}

@@ -1,0 +1,123 @@
+// One job: its progress while it runs, then its verdict and all that the evidence holds.
+
+import { get, jobPath } from "../api.js";
+import { announce, el, fill, focus, link } from "../dom.js";
+import { count } from "../format.js";
+import { decisionView } from "../job/decision.js";
+import { changeView } from "../job/diff.js";
+import { downloads, jobJSON, unavailable } from "../job/files.js";
+import { lineageView } from "../job/lineage.js";
+import { overview } from "../job/overview.js";
+import { probesView } from "../job/probes.js";
+import { cancelButton, isFinal, mayCancel, standing } from "../job/status.js";
+import { timelineView } from "../job/timeline.js";
+import { followUpsView, panelView, verdictView } from "../job/verdict.js";
+import { live } from "../live.js";
+import { code, cures, notice, tabs } from "../parts.js";
+
+/** @import { Child } from "../dom.js" */
+/** @import { Caller, Evidence, Job, Page, Report, Run, Visit } from "../types.js" */
+
+/**
+ * @param {Visit} visit
+ * @returns {Promise<Page>}
+ */
+export async function jobPage({ info, signal, id }) {
+  /** @type {Job} */
+  const job = await get(jobPath(id), signal);
+  const heading = el("h1", "", link(["jobs"], "Jobs"), el("span", "muted", " / "), code(id));
+  const title = el("div", "title", heading);
+  const body = el("div");
+  if (isFinal(job)) fill(body, await endedView(job, info.caller, signal));
+  else title.append(followJob(job, body, info.caller, signal));
+  return { title: `Job ${id}`, content: [title, body] };
+}
+
+/**
+ * Keeps body current until the job ends, and returns the light that says so.
+ * @param {Job} first
+ * @param {HTMLElement} body
+ * @param {Caller} caller
+ * @param {AbortSignal} signal
+ */
+function followJob(first, body, caller, signal) {
+  const [progress, aside, trouble] = [el("div"), el("div"), el("div")];
+  /** @param {Job} job */
+  function showProgress(job) {
+    const [tone, title] = job.state === "queued" ? /** @type {const} */ (["plain", "Queued"]) : /** @type {const} */ (["busy", "Running"]);
+    fill(progress, notice(tone, title, el("p", "", job.step || "It waits for its turn.")));
+    fill(aside, overview(job));
+  }
+  showProgress(first);
+  fill(body, columns([progress, mayCancel(caller, first) && el("div", "", cancelButton(first, trouble)), trouble], aside));
+
+  const ended = new AbortController();
+  const light = live(`${jobPath(first.id)}/events`, AbortSignal.any([signal, ended.signal]), async () => {
+    /** @type {Job} */
+    const job = await get(jobPath(first.id), signal);
+    if (!isFinal(job)) return showProgress(job);
+    const view = await endedView(job, caller, signal);
+    const hadFocus = body.contains(document.activeElement);
+    ended.abort();
+    light.remove();
+    fill(body, view);
+    if (hadFocus) focus(body);
+    announce(`The job has ended: ${standing(job)}`);
+  });
+  return light;
+}
+
+/**
+ * @param {Child} main
+ * @param {Child} aside
+ * @param {Child} [details] Comes after aside on a narrow screen, since it can be very long.
+ */
+function columns(main, aside, details) {
+  return el("div", "columns", el("div", "stack", main), el("div", "stack aside", aside), el("div", "stack", details));
+}
+
+/**
+ * @param {Job} job
+ * @param {Caller} caller
+ * @param {AbortSignal} signal
+ */
+async function endedView(job, caller, signal) {
+  const { id, result, error } = job;
+  if (!result) {
+    const cancelled = job.state === "cancelled";
+    const why = [el("p", "", error?.detail ?? "It has no verdict."), cures(error?.hints)];
+    return columns(notice(cancelled ? "plain" : "bad", cancelled ? "Cancelled" : "Failed, with no verdict", why), overview(job));
+  }
+  const actions = [decisionView(job, caller, signal), downloads(id)];
+  /** @type {[Evidence, Report]} */
+  let files;
+  try {
+    files = await Promise.all([jobJSON(id, "evidence.json", signal), jobJSON(id, "report.json", signal)]);
+  } catch (error) {
+    return columns([verdictView(result), unavailable("The evidence", error)], [overview(job), actions], lineageView(job, signal));
+  }
+  const [evidence, report] = files;
+  return columns(
+    [verdictView(result, evidence, report), panelView(evidence), followUpsView(evidence)],
+    [overview(job, evidence), actions],
+    evidenceTabs(job, evidence, report, signal),
+  );
+}
+
+/**
+ * @param {Job} job
+ * @param {Evidence} evidence
+ * @param {Report} report
+ * @param {AbortSignal} signal
+ */
+function evidenceTabs(job, evidence, { findings }, signal) {
+  const members = evidence.panel?.members;
+  /** @param {(run: Run) => Child} view */
+  const byMember = (view) => members?.map((member) => el("section", "stack", el("h2", "member", member.name), view(member)));
+  return tabs("Evidence", [
+    [findings.length ? `Change · ${count(findings.length, "finding")}` : "Change", () => changeView(job.id, evidence.packet.changes ?? [], findings, signal)],
+    ["Timeline", () => byMember(timelineView) ?? timelineView(evidence)],
+    ["Probes", () => [el("div", "stack", probesView(evidence)), byMember(probesView)]],
+    ["Attempts", () => lineageView(job, signal)],
+  ]);
+}
