@@ -96,7 +96,7 @@ Exit status:
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(reviewCommand(), verifyCommand(), receiptCommand(), releaseCommand(), packetCommand(), probeCommand(), doctorCommand(),
+	root.AddCommand(reviewCommand(), serveCommand(), verifyCommand(), receiptCommand(), releaseCommand(), packetCommand(), probeCommand(), doctorCommand(),
 		policyCommand(), ledgerCommand(), attemptsCommand(), runtimeCommand(), deviceCommand())
 	return root
 }

@@ -65,10 +65,12 @@ type Allowance struct {
 // Reservation is the most that one job can spend. Its Money is 0 if the job's
 // budget does not bound that.
 func (s *Settings) Reservation() Allowance {
-	if s.Model == nil {
-		return Allowance{Jobs: 1}
+	most := Allowance{Jobs: 1}
+	for _, member := range s.Members() {
+		most.Tokens += member.Model.Budget.Tokens
+		most.Money += member.Model.Budget.Money
 	}
-	return Allowance{Jobs: 1, Tokens: s.Model.Budget.Tokens, Money: s.Model.Budget.Money}
+	return most
 }
 
 // Budget returns what a submitter may use in a day.

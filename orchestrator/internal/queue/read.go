@@ -105,14 +105,17 @@ func (s *Store) List(queries []wire.Query, below uint64, limit int) ([]Record, e
 
 // newest returns the numbers that end the last keys in a range, last first.
 func (s *Store) newest(lower, upper []byte, limit int) (numbers []uint64, err error) {
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
-	if err != nil {
-		return nil, s.check(err)
-	}
-	for ok := it.Last(); ok && len(numbers) < limit; ok = it.Prev() {
-		numbers = append(numbers, numberOf(it.Key()))
-	}
-	return numbers, s.check(it.Close())
+	err = s.use(func() error {
+		it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+		if err != nil {
+			return err
+		}
+		for ok := it.Last(); ok && len(numbers) < limit; ok = it.Prev() {
+			numbers = append(numbers, numberOf(it.Key()))
+		}
+		return it.Close()
+	})
+	return numbers, err
 }
 
 func (s *Store) records(numbers []uint64) (records []Record, err error) {

@@ -6,11 +6,11 @@
 package queue
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -26,7 +26,9 @@ const format = "sequester/queue/v1"
 type Store struct {
 	dir  string
 	disk *fuse.FS
-	db   *pebble.DB
+	// users is held for reading while db is used, since a closed Pebble panics.
+	users sync.RWMutex
+	db    *pebble.DB // nil once closed
 }
 
 // Open opens the store in dir, and makes it on first use.
@@ -70,9 +72,29 @@ func (s *Store) checkFormat() error {
 	return s.Apply(change)
 }
 
-// Close returns the failure that stopped the store, if one did. No other call
-// may be in progress or follow.
-func (s *Store) Close() error { return s.check(s.db.Close()) }
+// Close returns the failure that stopped the store, if one did. Later calls fail.
+func (s *Store) Close() error {
+	s.users.Lock()
+	defer s.users.Unlock()
+	db := s.db
+	if s.db = nil; db == nil {
+		return s.Err()
+	}
+	return s.check(db.Close())
+}
+
+// use calls f unless the store has stopped or is closed.
+func (s *Store) use(f func() error) error {
+	s.users.RLock()
+	defer s.users.RUnlock()
+	if s.db == nil {
+		return errors.New("the queue is closed")
+	}
+	if err := s.Err(); err != nil {
+		return err
+	}
+	return s.check(f())
+}
 
 // Err returns the failure that stopped the store, or nil.
 func (s *Store) Err() error { return s.check(nil) }
@@ -88,32 +110,38 @@ func (s *Store) check(err error) error {
 
 // Apply makes all of a change durable, or none of it.
 func (s *Store) Apply(change Change) error {
-	if err := cmp.Or(change.err, s.Err()); err != nil {
-		return err
+	if change.err != nil {
+		return change.err
 	}
-	batch := s.db.NewBatch()
-	defer batch.Close()
-	for _, w := range change.writes {
-		if w.value == nil {
-			s.disk.Keep(batch.Delete(w.key, nil))
-		} else {
-			s.disk.Keep(batch.Set(w.key, w.value, nil))
+	return s.use(func() error {
+		batch := s.db.NewBatch()
+		defer batch.Close()
+		for _, w := range change.writes {
+			if w.value == nil {
+				s.disk.Keep(batch.Delete(w.key, nil))
+			} else {
+				s.disk.Keep(batch.Set(w.key, w.value, nil))
+			}
 		}
-	}
-	return s.check(batch.Commit(pebble.Sync))
+		return batch.Commit(pebble.Sync)
+	})
 }
 
 // get decodes the JSON at key into value, if there is any.
 func (s *Store) get(key []byte, value any) (found bool, err error) {
-	data, closer, err := s.db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return false, s.Err()
-	}
-	if err != nil {
-		return false, s.check(err)
-	}
-	defer closer.Close()
-	return true, s.check(json.Unmarshal(data, value))
+	err = s.use(func() error {
+		data, closer, err := s.db.Get(key)
+		if errors.Is(err, pebble.ErrNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		defer closer.Close()
+		found = true
+		return json.Unmarshal(data, value)
+	})
+	return found, err
 }
 
 // quiet keeps Pebble off the terminal. What Pebble would exit for blows the fuse.

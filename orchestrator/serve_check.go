@@ -1,0 +1,71 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/orchestrator/internal/config"
+	"github.com/sequester/sequester/orchestrator/internal/service"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
+)
+
+// checkReviewers finds at start-up what would otherwise fail every job. It contacts
+// no provider.
+func (d *daemon) checkReviewers(ctx context.Context) error {
+	if git := checkGit(); git.Status != isolation.OK {
+		return problem.Refused("%s", git.Detail).Hint("install git")
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.serve.Repositories)) {
+		if _, err := os.Stat(d.serve.Repositories[name]); err != nil {
+			return problem.Input("repository %q: %w", name, err).Hint("clone it there, or take it out of `repositories` in the config")
+		}
+	}
+	for _, reviewer := range d.catalog.Reviewers() {
+		if err := d.checkReviewer(ctx, reviewer.Name); err != nil {
+			return fmt.Errorf("reviewer %q: %w", reviewer.Name, err)
+		}
+	}
+	if err := new(SelfTest).try(ctx, d.defaults(), d.state, false); err != nil {
+		return problem.Refused("no review could run in this sandbox: %w", err).Hint("`sequester doctor` says more")
+	}
+	return nil
+}
+
+func (d *daemon) checkReviewer(ctx context.Context, name string) error {
+	_, settings, err := d.catalog.Choose(wire.Submit{Reviewer: name})
+	if err != nil {
+		return err
+	}
+	for _, budget := range append(slices.Collect(maps.Values(d.serve.DailyFor)), d.serve.Daily) {
+		if err := service.CheckEnforceable(budget, settings.Reservation()); err != nil {
+			return err
+		}
+	}
+	for _, member := range settings.Members() {
+		if err := member.Model.Key.Check(); err != nil {
+			return err
+		}
+		if member.Model.Outside == nil {
+			continue
+		}
+		runtime, err := openRuntime(ctx, d.state, member)
+		if err != nil {
+			return err
+		}
+		runtime.Close()
+	}
+	return nil
+}
+
+// defaults returns the settings of the default reviewer.
+func (d *daemon) defaults() *config.Settings {
+	_, settings, _ := d.catalog.Choose(wire.Submit{}) // A request that asks for nothing always fits.
+	return settings
+}
+
+func (d *daemon) testNames() []string { return nil }
