@@ -87,7 +87,13 @@ func parse(data []byte) (*Assignment, error) {
 		return nil, explain(data, err)
 	}
 	a.normalize()
-	return a, a.validate()
+	if err := a.validate(); err != nil {
+		return nil, err
+	}
+	if len(a.Encode()) > MaxBytes {
+		return nil, problem.Input("in its normal form it is over the limit of %d bytes", MaxBytes)
+	}
+	return a, nil
 }
 
 // explain words a decoder's error without the names of Go types.

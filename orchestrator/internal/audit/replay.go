@@ -75,6 +75,14 @@ func (p *replay) apply(parsed entry.Entry) bool {
 	switch e := parsed.(type) {
 	case *entry.Succession:
 		p.succession(e)
+	case *entry.Assignment:
+		p.assignment(e)
+	case *entry.Admission:
+		p.admission(e)
+	case *entry.Qualification:
+		p.qualification(e)
+	case *entry.Transport:
+		p.transport(e)
 	case *entry.Origin:
 		p.origin(e)
 	case *entry.Probes:
@@ -119,6 +127,9 @@ func (p *replay) checkPair(e entry.Entry) {
 			p.violateAt(p.index-1, Paired, "no statement follows this %s", before.Type())
 		}
 	case *entry.Probes:
+		if trial, ok := e.(*entry.Qualification); ok && trial.Job == before.Job {
+			return
+		}
 		attempt, _ := e.(*entry.Attempt)
 		end, _ := e.(*entry.End)
 		seat, _ := e.(*entry.Seat)

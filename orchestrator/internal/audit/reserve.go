@@ -27,6 +27,7 @@ func (p *replay) attempt(e *entry.Attempt) {
 		Repo: e.Repo, Commit: e.Commit, Tree: e.Tree, Base: e.Base, Content: e.Content, Packet: e.Packet, Policy: e.Policy,
 		Attempt: e.Attempt, Round: e.Round, Basis: receipt.BasisNone,
 	}}
+	p.checkAdmitted(e)
 	kind := KindChecks
 	if e.Attempt > 0 {
 		kind, j.Facts.Basis = KindAttempt, receipt.BasisModel

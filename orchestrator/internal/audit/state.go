@@ -18,6 +18,7 @@ type job struct {
 	Facts    facts
 	Lineage  string `json:",omitempty"`
 	Restates bool   `json:",omitempty"`
+	Trial    *trial `json:",omitempty"`
 	// Statement is the index of its statement, once it has Ended.
 	Statement uint64 `json:",omitempty"`
 	Ended     bool   `json:",omitempty"`
@@ -63,6 +64,8 @@ type lineage struct {
 	// First is the job of its origin.
 	First   string `json:",omitempty"`
 	Unknown bool   `json:",omitempty"`
+	// Generation is the highest that was assigned.
+	Generation int64 `json:",omitempty"`
 }
 
 type call struct{ InFlight bool }

@@ -23,7 +23,7 @@ func (p *replay) running(e entry.Record) *job {
 		p.violate(InAttempt, "this %s is of job %s, which has no reservation", e.Type(), id)
 	case j.Ended:
 		p.violate(InAttempt, "this %s is of job %s, which ended in entry %d", e.Type(), id, j.Statement)
-	case j.Facts.Attempt == 0:
+	case j.Facts.Attempt == 0 && j.Trial == nil:
 		p.violate(InAttempt, "this %s is of job %s, which counts as no attempt", e.Type(), id)
 	case p.maySit(j, e):
 		return j
@@ -58,6 +58,9 @@ func (p *replay) call(e *entry.Call) {
 	}
 	j.Output = j.Output || e.Output
 	j.Answered = j.Answered || e.Outcome == answered
+	if j.Trial != nil && e.Outcome == answered {
+		j.Trial.Call = e.Call
+	}
 }
 
 func (p *replay) decision(e *entry.Decision) {

@@ -9,9 +9,11 @@ import (
 
 // The reasons that an ending depends on.
 const (
-	cancelled     = "cancelled"
-	interrupted   = "interrupted"
-	providerFault = "provider_fault"
+	cancelled      = "cancelled"
+	interrupted    = "interrupted"
+	providerFault  = "provider_fault"
+	accountChanged = "account_changed"
+	tooLarge       = "too_large"
 )
 
 // maxReasons of a job are listed.
@@ -26,6 +28,10 @@ func (p *replay) conclude(end *entry.End, s receipt.Statement) {
 	}
 	if j != nil && j.SeatOf != "" {
 		p.violateAt(p.index-1, JobOnce, "job %s is a seat of job %s, and has no verdict of its own", end.Job, j.SeatOf)
+		return
+	}
+	if j != nil && j.Trial != nil {
+		p.violate(QualificationProven, "job %s is a qualification, and can have no verdict", end.Job)
 		return
 	}
 	want := entry.Uncounted
@@ -67,6 +73,7 @@ func (p *replay) closeReserved(j *job, end *entry.End, s receipt.Statement) entr
 		return entry.Uncounted
 	}
 	p.checkUnknownShown(end.Job, j.Lineage, s)
+	p.checkStillAdmitted(end.Job, s)
 	if j.InFlight > 0 && !slices.Contains(end.Reasons, interrupted) {
 		p.violateAt(p.index-1, CallOrder, "job %s ends with a call in flight, and was not interrupted", end.Job)
 	}
@@ -104,7 +111,7 @@ func endingOf(j *job, reasons []string, authorizes bool) entry.Ending {
 		return entry.Authorized
 	case has(cancelled) && (j.Output || j.Decisions > 0 || j.Submissions > 0):
 		return entry.Abandoned
-	case j.Submissions == 0 && (has(providerFault) || has(interrupted) || has(cancelled)):
+	case j.Submissions == 0 && (has(providerFault) || has(interrupted) || has(cancelled) || has(accountChanged) || has(tooLarge)):
 		return entry.Fault
 	}
 	return entry.Spent

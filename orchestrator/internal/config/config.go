@@ -37,6 +37,7 @@ type file struct {
 	Budget       budget               `key:"budget"`
 	Limits       limits               `key:"limits"`
 	Attempts     attempts             `key:"attempts"`
+	Admission    admission            `key:"admission"`
 	Repositories map[string]string    `key:"repositories"`
 	Witnesses    string               `key:"witnesses"`
 	Serve        serve                `key:"serve"`

@@ -16,8 +16,9 @@ func (s *Settings) Policy() evidence.Policy {
 			Rules: packets.Rules(), Include: s.Filter.Include, Exclude: s.Filter.Exclude,
 			Excuse: s.Filter.Excuse, AllowSecrets: s.Filter.AllowSecrets,
 		},
-		Probes: s.Require,
-		Panel:  s.Panel.policy(),
+		Probes:    s.Require,
+		Admission: s.admissionPolicy(),
+		Panel:     s.Panel.policy(),
 	}
 	if m := s.Model; m != nil {
 		policy.Model = &evidence.ModelPolicy{

@@ -35,8 +35,9 @@ type Settings struct {
 	Backend string
 	Filter  packets.Filter
 	// Require lists every probe that must pass, sorted.
-	Require []string
-	Limits  isolation.Limits
+	Require   []string
+	Limits    isolation.Limits
+	Admission Admission
 	// Reviewer is the name by which these settings were chosen, if any.
 	Reviewer string
 	// Model is nil for a host that uses none, and for a Panel: see Members.
@@ -106,8 +107,9 @@ func (f *file) settings(flags Flags) (*Settings, error) {
 	}
 	s := &Settings{
 		Path: f.path, Host: string(host), Backend: string(backend), Witnesses: f.witnesses(),
-		Filter:  packets.Filter(f.Filter),
-		Require: probes.Required(),
+		Filter:    packets.Filter(f.Filter),
+		Require:   probes.Required(),
+		Admission: f.admission(),
 		Limits: isolation.Limits{
 			Time: cmp.Or(time.Duration(f.Limits.Time), time.Duration(f.Budget.Time)+time.Minute), Memory: int64(f.Limits.Memory), Processes: int(f.Limits.Processes),
 			Output: int64(f.Limits.Output), Disk: int64(f.Limits.Disk),

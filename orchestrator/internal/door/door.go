@@ -35,6 +35,9 @@ type Options struct {
 	Brief    *brief.Brief
 	Anchor   func([]review.Finding) []evidence.Finding
 	Progress func(string)
+	// EndTrial is set for a qualification, in which no submission counts. It is called
+	// once a call is answered, or has failed.
+	EndTrial func()
 }
 
 // Door is an open door.
@@ -52,7 +55,7 @@ func Open(listener net.Listener, options Options) (*Door, error) {
 	}
 	s := &session{
 		attempt: options.Attempt, gate: gate, actor: options.Actor, brief: options.Brief,
-		dialect: options.Dialect, anchor: options.Anchor, progress: options.Progress,
+		dialect: options.Dialect, anchor: options.Anchor, progress: options.Progress, endTrial: options.EndTrial,
 		decided: map[callKey]bool{}, hooked: map[string]bool{}, numbers: map[string][]int{}, returned: map[int]bool{},
 		shown: make([]bool, len(options.Brief.Pages)), pending: map[int][]int{},
 	}
@@ -60,6 +63,10 @@ func Open(listener net.Listener, options Options) (*Door, error) {
 		Upstream: options.Model.Upstream, Key: options.Model.Key, Budget: options.Model.Budget, Gate: s, Recorder: s,
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := options.Attempt.Connect(options.Model.Upstream, options.Model.Account(), b); err != nil {
+		b.Close()
 		return nil, err
 	}
 

@@ -42,6 +42,7 @@ type session struct {
 	brief    *brief.Brief
 	anchor   func([]review.Finding) []evidence.Finding
 	progress func(string)
+	endTrial func() // nil but for a qualification
 
 	mu      sync.Mutex
 	decided map[callKey]bool
@@ -131,7 +132,7 @@ func (s *session) record(call review.ToolCall, decision authority.Decision) erro
 // takeSubmission records a call if the model meant it as its answer, under
 // whichever spelling. One that is not valid can object, and can never approve.
 func (s *session) takeSubmission(seen broker.ToolCall, valid bool) error {
-	if !strings.HasSuffix(strings.ToLower(seen.Name), review.SubmitReview) {
+	if s.endTrial != nil || !strings.HasSuffix(strings.ToLower(seen.Name), review.SubmitReview) {
 		return nil
 	}
 	parsed, flaw := review.ParseSubmission(seen.Input)
@@ -206,6 +207,9 @@ func (s *session) Record(_ context.Context, event broker.Event) error {
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.endTrial != nil && event.Stage == broker.Settled {
+		s.endTrial()
+	}
 	switch {
 	case err != nil:
 		return s.shut(err)

@@ -23,7 +23,9 @@ type codec struct {
 
 func (c *codec) record(r Record) {
 	head := r.Header()
-	if _, jobless := r.(*Succession); !jobless {
+	switch r.(type) {
+	case *Succession, *Assignment: // They belong to no job.
+	default:
 		text(c, "job", &head.Job, isJob)
 	}
 	r.lines(c)

@@ -29,6 +29,10 @@ var samples = []string{
 	"sequester/vote/v1\njob J\nvote none\nreason provider_fault\ntime 1\n",
 	"sequester/succession/v1\nkey a+b+c=\ncheckpoint YQ==\ntime 1\n",
 	"sequester/origin/v1\njob J\nlineage D\nearlier unknown\ntime 1\n",
+	"sequester/assignment/v1\nassignment D\nlineage D\ngeneration 3\ntime 1\n",
+	"sequester/admission/v1\njob J\nassignment none\nuploaded yes\nqualification J\nqualification J\ntime 1\n",
+	"sequester/qualification/v1\njob J\nidentity 0a1b\nhost claude\nroute D\ntime 1\n",
+	"sequester/transport/v1\njob J\nroute D\nkey none\ncall 0\nreason provider_fault\ntime 1\n",
 }
 
 var spell = strings.NewReplacer(

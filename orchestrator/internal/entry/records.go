@@ -12,6 +12,14 @@ func newRecord(typeLine string) Record {
 		return new(Probes)
 	case originType:
 		return new(Origin)
+	case assignmentType:
+		return new(Assignment)
+	case admissionType:
+		return new(Admission)
+	case qualificationType:
+		return new(Qualification)
+	case transportType:
+		return new(Transport)
 	case attemptType:
 		return new(Attempt)
 	case panelType:

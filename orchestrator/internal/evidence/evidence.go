@@ -50,6 +50,7 @@ type Evidence struct {
 	Policy   Policy `json:"policy"`
 	Packet   Packet `json:"packet"`
 
+	Admission Admission `json:"admission,omitzero"`
 	// Host is set for an outside Task Host.
 	Host    *Host           `json:"host,omitempty"`
 	Sandbox *Sandbox        `json:"sandbox,omitempty"`

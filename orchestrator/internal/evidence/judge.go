@@ -22,6 +22,7 @@ func (e *Evidence) Judge() {
 	if !e.Failed() { // Otherwise a failed step already explains what is missing.
 		e.demandSteps()
 	}
+	e.judgeAdmission()
 	e.judgePacket()
 	if n := countBlockers(e.Findings()); n > 0 {
 		e.note(BlockerStands, nil, "the findings include %s", Count(n, "blocker"))
@@ -39,6 +40,7 @@ func (e *Evidence) Judge() {
 	if e.Candidate.Worktree {
 		e.note(Worktree, []string{"commit the change and review the commit"}, "this is a snapshot of uncommitted changes")
 	}
+	e.judgeOrigin()
 	e.Verdict = e.verdict()
 	e.weighDissent()
 	e.Authorizes = e.Verdict == receipt.Approve && len(e.Reasons) == 0
@@ -125,7 +127,9 @@ func (e *Evidence) judgePacket() {
 	}
 	for _, secret := range e.Packet.Secrets {
 		masked = append(masked, fmt.Sprintf("%s:%d (%s)", secret.Path, secret.Line, secret.Rule))
-		fingerprints = append(fingerprints, secret.Fingerprint)
+		if secret.Fingerprint != "" { // An uploaded packet tells none.
+			fingerprints = append(fingerprints, secret.Fingerprint)
+		}
 	}
 	slices.Sort(fingerprints)
 	config := slices.Concat([]string{"filter:"}, yamlList("excuse", patterns), yamlList("allow_secrets", slices.Compact(fingerprints)))

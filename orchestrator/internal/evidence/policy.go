@@ -12,12 +12,13 @@ const PolicyFormat = "sequester/policy/v1"
 // part of the format, and a field added later must be omitted at its default:
 // otherwise every pinned policy digest would change.
 type Policy struct {
-	Format string       `json:"format"`
-	Host   string       `json:"host"`
-	Filter FilterPolicy `json:"filter"`
-	Probes []string     `json:"probes"`
-	Model  *ModelPolicy `json:"model,omitempty"`
-	Panel  *PanelPolicy `json:"panel,omitempty"`
+	Format    string          `json:"format"`
+	Host      string          `json:"host"`
+	Filter    FilterPolicy    `json:"filter"`
+	Probes    []string        `json:"probes"`
+	Model     *ModelPolicy    `json:"model,omitempty"`
+	Panel     *PanelPolicy    `json:"panel,omitempty"`
+	Admission AdmissionPolicy `json:"admission,omitzero"`
 	// Lost is the digest of a policy that only the ledger still tells of.
 	Lost string `json:"lost,omitempty"`
 }

@@ -46,7 +46,7 @@ const (
 
 // makesIncomplete is true of any code that is not known to be milder.
 func (c Code) makesIncomplete() bool {
-	return !slices.Contains([]Code{NoModel, NotApproved, BlockerStands, SecretMasked, Worktree, EarlierObjection, EarlierCancel}, c)
+	return !slices.Contains([]Code{NoModel, NotApproved, BlockerStands, SecretMasked, Worktree, PacketOrigin, EarlierObjection, EarlierCancel}, c)
 }
 
 // Reason is why a verdict does not authorize. Its text may quote the candidate,

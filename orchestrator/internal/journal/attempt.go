@@ -15,6 +15,9 @@ type Attempt struct {
 	e       *evidence.Evidence
 	// results wait for the next call, whose sync they share.
 	results []evidence.Result
+	// pins are the accounts that it may use, and connected is the one that it does.
+	pins      []evidence.Account
+	connected *connection
 }
 
 // Reserve records e's probe results and uses up its job id and its sandbox's
@@ -24,9 +27,11 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 	j.counting.Lock()
 	defer j.counting.Unlock()
 
+	if err := j.CheckStanding(e); err != nil {
+		return nil, err
+	}
 	reserved := *e
-	var values []ledger.Value
-	var entries [][]byte
+	entries, values := admissionOf(e)
 	if e.Policy.ByModel() {
 		c, err := j.readCounts(e)
 		if err != nil {
@@ -38,8 +43,8 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 		c.begin(e.Job)
 		reserved.Attempt, reserved.Round = c.content.Attempts, c.lineage.Rounds
 		reserved.History, reserved.Lineage = c.content.History, c.named
-		entries = j.originate(&reserved, &c.lineage)
-		values = c.values()
+		entries = append(entries, j.originate(&reserved, &c.lineage)...)
+		values = append(append(values, c.values()...), c.lastRound(e.Job))
 		if err := j.laySpare(e.Job); err != nil {
 			return nil, err
 		}
@@ -59,7 +64,7 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 	if e.Attempt > 0 {
 		j.leaveTrail(e.Job, step{Packet: &e.Packet})
 	}
-	return &Attempt{journal: j, e: e}, nil
+	return &Attempt{journal: j, e: e, pins: e.Admission.Accounts}, nil
 }
 
 // ExpectResult has a tool's result recorded with the next call. No request leaves
@@ -157,7 +162,7 @@ func attemptClaims(e *evidence.Evidence) []string {
 func openValue(e *evidence.Evidence) ledger.Value {
 	outline := evidence.Evidence{
 		Format: e.Format, Job: e.Job, Salt: e.Salt, Candidate: e.Candidate, Lineage: e.Lineage,
-		Attempt: e.Attempt, Round: e.Round, History: e.History, Origin: e.Origin, Policy: e.Policy,
+		Attempt: e.Attempt, Round: e.Round, History: e.History, Origin: e.Origin, Admission: e.Admission, Policy: e.Policy,
 		Packet: evidence.Packet{Digest: e.Packet.Digest}, Host: e.Host, Sandbox: e.Sandbox, Probes: e.Probes,
 		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf,
 	}

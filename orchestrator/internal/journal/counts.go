@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -60,9 +59,13 @@ const (
 )
 
 // settledKey holds the job of the last finished model review of the same
-// packet under the same policy.
+// packet under the same policy. A review under an assignment was held to more than
+// the policy, so it neither answers another nor is answered by one.
 func settledKey(e *evidence.Evidence) string {
 	c := e.Candidate
+	if e.Admission.Assigned() {
+		return "v1/settled/" + e.Admission.Assignment.ID
+	}
 	return "v1/settled/" + c.Tree + "/" + c.Base + "/" + e.Policy.Digest() + "/" + strconv.FormatBool(c.Worktree)
 }
 
@@ -74,7 +77,7 @@ func (j *Journal) readCounts(e *evidence.Evidence) (counts, error) {
 // a restored store can still tell which lineage a later entry means.
 func (j *Journal) identify(lineage evidence.Lineage) evidence.Lineage {
 	if lineage.ID == "" {
-		lineage.Salt = entry.Commit(hex.EncodeToString(j.log.Secret("lineage salts")), lineage.Name, lineage.Submitter)
+		lineage.Salt = j.hide("lineage salts", lineage.Name, lineage.Submitter)
 		lineage.ID = entry.Commit(lineage.Salt, "lineage", lineage.Name)
 	}
 	return lineage

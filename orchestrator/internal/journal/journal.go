@@ -39,7 +39,7 @@ func Open(ctx context.Context, state home.State, onWait func()) (*Journal, error
 	}
 	j := &Journal{log: log, state: state}
 	if j.succeeds, err = predecessor(log); err == nil && !log.Sealed() {
-		err = j.closeInterrupted()
+		err = errors.Join(j.closeInterrupted(), j.closeInterruptedTrials())
 	}
 	if err != nil {
 		return nil, errors.Join(err, log.Close())

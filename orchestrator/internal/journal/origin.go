@@ -10,7 +10,8 @@ import (
 // makes one, and returns the entry.
 func (j *Journal) originate(e *evidence.Evidence, lineage *lineageCounts) (entries [][]byte) {
 	if lineage.Origin == nil {
-		origin := &entry.Origin{Lineage: e.Lineage.ID, Unknown: j.succeeds != ""}
+		unshown := e.Admission.Assigned() && e.Admission.Assignment.Earlier != evidence.PastNone
+		origin := &entry.Origin{Lineage: e.Lineage.ID, Unknown: j.succeeds != "" || unshown}
 		entries = [][]byte{stamp(e.Job, origin)}
 		lineage.Origin = originOf(origin)
 	}

@@ -18,7 +18,7 @@ import (
 func (a *Attempt) Seats() []*Attempt {
 	var seats []*Attempt
 	for _, m := range a.e.Members() {
-		seats = append(seats, &Attempt{journal: a.journal, e: m.Evidence})
+		seats = append(seats, &Attempt{journal: a.journal, e: m.Evidence, pins: a.pins})
 	}
 	return seats
 }

@@ -44,6 +44,14 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		set, err = replayPanel(e, read)
 	case *entry.Seat:
 		set, claim, err = replaySeat(e, read)
+	case *entry.Assignment:
+		set, err = replayAssignment(e, read)
+	case *entry.Admission:
+		set = replayAdmission(e)
+	case *entry.Qualification:
+		set, claim = replayQualification(e)
+	case *entry.Transport:
+		set, err = replayTransport(e, read)
 	case *entry.Submission:
 		set, err = replaySubmission(e, read)
 	case *entry.Grant:
@@ -91,7 +99,7 @@ func replayAttempt(e *evidence.Evidence, read reader) ([]ledger.Value, error) {
 	c, err := readCounts(read, e.Candidate.Content, e.Lineage)
 	c.begin(e.Job)
 	e.History, e.Origin = c.content.History, c.lineage.Origin
-	return append(c.values(), openValue(e)), err
+	return append(c.values(), c.lastRound(e.Job), openValue(e)), err
 }
 
 func replaySubmission(s *entry.Submission, read reader) ([]ledger.Value, error) {

@@ -40,6 +40,9 @@ func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
 	defer j.counting.Unlock()
 
 	open, err := j.log.Get(openPrefix + e.Job)
+	if err == nil && open != nil {
+		err = e.NoteRefusal(j.checkGeneration(e))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +87,7 @@ func endingOf(e *evidence.Evidence) entry.Ending {
 		return entry.Authorized
 	case e.Has(evidence.Cancelled) && heard:
 		return entry.Abandoned
-	case !submitted && e.Has(evidence.ProviderFault, evidence.Interrupted, evidence.Cancelled):
+	case !submitted && e.Has(evidence.ProviderFault, evidence.Interrupted, evidence.Cancelled, evidence.AccountChanged, evidence.TooLarge):
 		return entry.Fault
 	}
 	return entry.Spent

@@ -1,0 +1,45 @@
+package config
+
+import (
+	"time"
+
+	"github.com/sequester/sequester/orchestrator/internal/evidence"
+	"github.com/sequester/sequester/orchestrator/internal/journal"
+)
+
+type admission struct {
+	RequireAssignment toggle   `key:"require_assignment"`
+	QualifiedWithin   duration `key:"qualified_within"`
+}
+
+// Admission is what a model's review needs before it may begin.
+type Admission struct {
+	RequireAssignment bool
+	// QualifiedWithin is the age that a qualification may have, or 0 if none is needed.
+	QualifiedWithin time.Duration
+	// Accounts has every provider of the config, by name.
+	Accounts map[string]journal.Account
+}
+
+func (f *file) admission() Admission {
+	a := Admission{
+		RequireAssignment: bool(f.Admission.RequireAssignment), QualifiedWithin: time.Duration(f.Admission.QualifiedWithin),
+		Accounts: map[string]journal.Account{},
+	}
+	for _, name := range f.providerNames() {
+		a.Accounts[name] = journal.Account{Provider: name, Key: f.keySource(f.effectiveProvider(keyword(name)))}
+	}
+	return a
+}
+
+// admissionPolicy asks nothing of the checks, which never authorize.
+func (s *Settings) admissionPolicy() evidence.AdmissionPolicy {
+	if !s.ByModel() {
+		return evidence.AdmissionPolicy{}
+	}
+	within := (s.Admission.QualifiedWithin + time.Millisecond - 1).Milliseconds()
+	return evidence.AdmissionPolicy{Assignment: s.Admission.RequireAssignment, QualifiedWithin: within}
+}
+
+// Account returns the one account that the model is called with.
+func (m *Model) Account() journal.Account { return journal.Account{Provider: m.Provider, Key: m.Key} }
