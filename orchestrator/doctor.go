@@ -13,29 +13,34 @@ import (
 )
 
 // Doctor checks all that a review needs, and names a cure for what is wrong. It
-// contacts no provider.
+// contacts no provider. A daemon that is named needs nothing here but git.
 func Doctor(ctx context.Context, choices Choices, options LedgerOptions) []isolation.Check {
-	checks := []isolation.Check{checkGit()}
+	answers, daemon := options.checkDaemon(ctx)
+	checks := []isolation.Check{checkGit(), answers}
+	if answers.Status == isolation.Fail || daemon != nil && daemon.Named() {
+		return checks
+	}
 
 	settings, err := choices.load()
 	if err != nil {
 		checks = append(checks, check("config", "", err))
 	} else {
 		checks = append(checks, check("config", fmt.Sprintf("the host is %s; settings go in %s", settings.Host, settings.Path), nil))
-		if model := settings.Model; model != nil {
+		for _, member := range settings.Members() {
+			if daemon != nil { // It has its own keys and PATH.
+				break
+			}
+			model := member.Model
 			checks = append(checks, check("provider", fmt.Sprintf("%s at %s", model.Upstream.Model, model.Upstream.BaseURL), model.Key.Check()))
 			if model.Outside != nil {
-				checks = append(checks, checkHost(ctx, settings))
+				checks = append(checks, checkHost(ctx, member))
 			}
 		}
 	}
 
-	var entries uint64
-	err = options.with(ctx, func(j *journal.Journal) error {
-		entries = j.Ledger().Size()
-		return nil
-	})
-	checks = append(checks, check("ledger", fmt.Sprintf("it opens; entries: %d", entries), err))
+	if daemon == nil {
+		checks = append(checks, options.checkLedger(ctx))
+	}
 
 	checks = append(checks, isolation.Diagnose(ctx)...)
 	if settings != nil {
@@ -43,6 +48,15 @@ func Doctor(ctx context.Context, choices Choices, options LedgerOptions) []isola
 		checks = append(checks, check("probes", "they admit a sound sandbox and refuse a leaky one", err))
 	}
 	return checks
+}
+
+func (o LedgerOptions) checkLedger(ctx context.Context) isolation.Check {
+	var entries uint64
+	err := o.with(ctx, func(j *journal.Journal) error {
+		entries = j.Ledger().Size()
+		return nil
+	})
+	return check("ledger", fmt.Sprintf("it opens; entries: %d", entries), err)
 }
 
 func checkHost(ctx context.Context, settings *config.Settings) isolation.Check {

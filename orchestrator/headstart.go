@@ -28,7 +28,7 @@ func inBackground[T any](work func() (T, error)) func() (T, error) {
 // durable by the time that it is closed.
 func openInBackground(ctx context.Context, state home.State, onWait func()) (opened func() (*journal.Journal, error), closeJournal func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	opened = inBackground(func() (*journal.Journal, error) { return journal.Open(ctx, state, onWait) })
+	opened = inBackground(func() (*journal.Journal, error) { return openUnlessServed(ctx, state, onWait) })
 	return opened, func() {
 		cancel()
 		if j, err := opened(); err == nil {

@@ -62,14 +62,14 @@ func ReadLog(ctx context.Context, options LogOptions, visit func(LogEntry) error
 		if e, err := j.ReadJob(options.Job); err == nil {
 			story = report.Story(e)
 		}
-		found, statementNext := false, false
+		found, statementNext, seats := false, false, seatFinder{panel: options.Job}
 		for stored, err := range j.Ledger().Entries(0) {
 			if err = errors.Join(err, ctx.Err()); err != nil {
 				return err
 			}
 			parsed, _ := entry.Parse(stored.Data) // One that does not parse is of no job.
 			record, isRecord := parsed.(entry.Record)
-			ofJob := isRecord && record.Header().Job == options.Job
+			ofJob := seats.owns(parsed) || isRecord && record.Header().Job == options.Job
 			if options.Job == "" || ofJob || statementNext {
 				found = true
 				if err := visit(LogEntry{stored, story[stored.Index]}); err != nil {
@@ -112,7 +112,7 @@ func (o LedgerOptions) with(ctx context.Context, use func(*journal.Journal) erro
 	if err != nil {
 		return err
 	}
-	j, err := journal.Open(ctx, state, o.OnWait)
+	j, err := openUnlessServed(ctx, state, o.OnWait)
 	if err != nil {
 		return err
 	}

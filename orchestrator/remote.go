@@ -5,6 +5,7 @@ import (
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/client"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
 // DaemonOptions say which daemon to talk to. With no address here or in the environment,
@@ -36,4 +37,28 @@ func (o DaemonOptions) needDaemon(ctx context.Context) (*client.Client, error) {
 		err = problem.Refused("no daemon is running").Hint("start one with `sequester serve`, or name one with --daemon or %s", client.AddressVariable)
 	}
 	return c, err
+}
+
+// remoteDaemon is one that has answered, with what it said of itself.
+type remoteDaemon struct {
+	*client.Client
+	info *wire.Info
+}
+
+func greet(ctx context.Context, c *client.Client) (*remoteDaemon, error) {
+	info, err := c.Info(ctx)
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return &remoteDaemon{c, info}, nil
+}
+
+// reachDaemon fails at once if the daemon is down. Later outages are waited out.
+func (o DaemonOptions) reachDaemon(ctx context.Context) (*remoteDaemon, error) {
+	c, err := o.needDaemon(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return greet(ctx, c)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
 	"github.com/sequester/sequester/orchestrator/internal/report"
+	"github.com/sequester/sequester/packets"
 )
 
 const (
@@ -54,11 +55,16 @@ func deliver(record *journal.Record, r report.Report, out string) (*Result, erro
 	return &Result{Verdict: r.Verdict, Authorizes: r.Authorizes, report: r}, nil
 }
 
-func (j *job) notes(record *journal.Record) []string {
-	notes := slices.Clone(j.candidate.Notes)
-	if j.candidate.Uncommitted {
+func candidateNotes(c *packets.Candidate) []string {
+	notes := slices.Clone(c.Notes)
+	if c.Uncommitted {
 		notes = append(notes, "uncommitted changes were not reviewed; --worktree reviews a snapshot of them")
 	}
+	return notes
+}
+
+func (j *job) notes(record *journal.Record) []string {
+	notes := candidateNotes(j.candidate)
 	if j.stored {
 		notes = append(notes, fmt.Sprintf("this is the stored verdict of attempt %d on the same content; --again spends a new attempt", record.Evidence.Attempt))
 	}

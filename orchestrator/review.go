@@ -2,15 +2,17 @@ package orchestrator
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
 	"github.com/sequester/sequester/packets"
 )
 
-// ReviewOptions ask for one review.
+// ReviewOptions ask for one review. SubmitOptions.submission takes them to a daemon.
 type ReviewOptions struct {
 	Choices
+	DaemonOptions
 	// Dir is any folder of the repository.
 	Dir string
 	// Range is A..B, A...B or one commit; empty for the default.
@@ -32,10 +34,26 @@ type ReviewOptions struct {
 // Review reviews a change and records the verdict. Once there is a packet, a
 // review that fails is a verdict too: an error means bad input, or a state
 // folder that cannot be written. Ending ctx cancels the review, on the record.
+//
+// If a daemon is named or running, the review is its work.
 func Review(ctx context.Context, options ReviewOptions) (*Result, error) {
 	if err := clearOut(options.Out); err != nil {
 		return nil, err
 	}
+	for {
+		switch daemon, err := options.findReviewer(ctx); {
+		case err != nil:
+			return nil, err
+		case daemon != nil:
+			return daemon.review(ctx, options)
+		}
+		if result, err := reviewHere(ctx, options); !errors.Is(err, errDaemonHasLedger) {
+			return result, err
+		}
+	}
+}
+
+func reviewHere(ctx context.Context, options ReviewOptions) (*Result, error) {
 	o, err := options.order()
 	if err != nil {
 		return nil, err

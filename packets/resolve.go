@@ -158,6 +158,18 @@ func (c *Candidate) paths(ctx context.Context) ([]git.Path, error) {
 	return c.repo.Walk(ctx, c.base.Tree, c.tip.Tree)
 }
 
+// Content returns the Packet.Content that Build would give. It reads no file.
+func (c *Candidate) Content(ctx context.Context) (string, error) {
+	if c.repo == nil {
+		return "", errors.New("digest the change: the candidate does not come from Resolve")
+	}
+	paths, err := c.paths(ctx)
+	if err != nil {
+		return "", c.explainMissing(err)
+	}
+	return contentDigest(paths), nil
+}
+
 const statusTimeout = 10 * time.Second
 
 // dirty errs towards true: the note that it prompts is harmless, and a slow or

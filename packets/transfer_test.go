@@ -42,6 +42,9 @@ func transfer(t *testing.T, opts ResolveOptions) *gitrepo.Repo {
 	if got.Digest != want.Digest || got.Content != want.Content {
 		t.Errorf("the packets differ:\n%s\nwant:\n%s", got.summary(), want.summary())
 	}
+	if content, err := here.Content(t.Context()); err != nil || content != want.Content {
+		t.Errorf("the content is %q (%v), want %q", content, err, want.Content)
+	}
 	return gitrepo.At(t, source.Dir)
 }
 

@@ -22,6 +22,8 @@ func doctorCommand() *cobra.Command {
 	var choices orchestrator.Choices
 	addReviewerFlags(cmd, &choices)
 	addBackendFlag(cmd, &choices)
+	options := waitAloud
+	addDaemonFlags(cmd, &options.DaemonOptions)
 	profile := cmd.Flags().Bool("apparmor-profile", false, "print an AppArmor profile that lets this one program make sandboxes")
 	asJSON := addJSONFlag(cmd)
 
@@ -33,7 +35,7 @@ func doctorCommand() *cobra.Command {
 			}
 			return printOut([]byte(text))
 		}
-		checks := orchestrator.Doctor(cmd.Context(), choices, waitAloud)
+		checks := orchestrator.Doctor(cmd.Context(), choices, options)
 		if err := printChecks(checks, *asJSON); err != nil {
 			return err
 		}

@@ -70,7 +70,7 @@ func run(ctx context.Context) exitCode {
 		return code
 	case !started:
 		err = usageError(cmd, err)
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && !errors.Is(err, orchestrator.ErrLeftRunning):
 		err = problem.Refused("cancelled")
 	}
 	printError(err)
@@ -98,6 +98,7 @@ Exit status:
 	}
 	root.AddCommand(reviewCommand(), serveCommand(), verifyCommand(), receiptCommand(), releaseCommand(), packetCommand(), probeCommand(), doctorCommand(),
 		policyCommand(), ledgerCommand(), attemptsCommand(), runtimeCommand(), deviceCommand())
+	root.AddCommand(submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand())
 	return root
 }
 

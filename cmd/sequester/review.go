@@ -17,16 +17,9 @@ func reviewCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	var options orchestrator.ReviewOptions
-	addDirFlag(cmd, &options.Dir)
-	addReviewerFlags(cmd, &options.Choices)
+	addChangeFlags(cmd, &options)
 	addBackendFlag(cmd, &options.Choices)
-	flags := cmd.Flags()
-	flags.StringVar(&options.Lineage, "lineage", "", "`NAME` of the evolving change (default: its branch)")
-	flags.BoolVar(&options.Again, "again", false, "spend an attempt instead of returning a stored verdict")
-	flags.BoolVar(&options.Worktree, "worktree", false, "review a snapshot of the uncommitted changes; never authorizes")
-	flags.StringVar(&options.Out, "out", "", "write the receipt, evidence and reports to `DIR`")
-	authorizing := flags.Bool("authorizing", false, "exit 0 only for an approve that authorizes")
-	asJSON := addJSONFlag(cmd)
+	verdict := addVerdictFlags(cmd, &options.Out)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if options.Range, err = rangeArgument(args); err != nil {
@@ -36,15 +29,45 @@ func reviewCommand() *cobra.Command {
 		options.Progress, options.OnWait = status.show, status.waiting
 		result, err := orchestrator.Review(cmd.Context(), options)
 		status.show("")
-		if err != nil {
-			return err
-		}
-		if err := printResult(result, *asJSON); err != nil {
-			return err
-		}
-		return verdictCode(result, *authorizing)
+		return verdict.print(result, err)
 	}
 	return cmd
+}
+
+// addChangeFlags adds the flags that review and submit share.
+func addChangeFlags(cmd *cobra.Command, options *orchestrator.ReviewOptions) {
+	addDaemonFlags(cmd, &options.DaemonOptions)
+	addDirFlag(cmd, &options.Dir)
+	addReviewerFlags(cmd, &options.Choices)
+	flags := cmd.Flags()
+	flags.StringVar(&options.Lineage, "lineage", "", "`NAME` of the evolving change (default: its branch)")
+	flags.BoolVar(&options.Again, "again", false, "spend an attempt instead of returning a stored verdict")
+	flags.BoolVar(&options.Worktree, "worktree", false, "review a snapshot of the uncommitted changes; never authorizes")
+}
+
+// verdictFlags say how a command that waits for a verdict ends.
+type verdictFlags struct{ authorizing, asJSON bool }
+
+func addVerdictFlags(cmd *cobra.Command, out *string) *verdictFlags {
+	v := new(verdictFlags)
+	addOutFlag(cmd, out)
+	cmd.Flags().BoolVar(&v.authorizing, "authorizing", false, "exit 0 only for an approve that authorizes")
+	cmd.Flags().BoolVar(&v.asJSON, "json", false, "print JSON")
+	return v
+}
+
+func addOutFlag(cmd *cobra.Command, out *string) {
+	cmd.Flags().StringVar(out, "out", "", "write the receipt, evidence and reports to `DIR`")
+}
+
+func (v *verdictFlags) print(result *orchestrator.Result, err error) error {
+	if err != nil {
+		return err
+	}
+	if err := printResult(result, v.asJSON); err != nil {
+		return err
+	}
+	return verdictCode(result, v.authorizing)
 }
 
 func printResult(result *orchestrator.Result, asJSON bool) error {

@@ -2,6 +2,7 @@ package tiles
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -37,6 +38,8 @@ type Options struct {
 	Location string
 	// Token, if set, is sent to a URL as a bearer token. Off loopback it needs https.
 	Token string
+	// RootCAs, if set, vouch for an https server in place of the system's.
+	RootCAs *x509.CertPool
 }
 
 // Open returns the log at a location that may be hostile. No file is read past
@@ -47,6 +50,9 @@ func Open(o Options) (Source, error) {
 		server, err := remote.New(o.Location, o.Token, requestTimeout)
 		if err != nil {
 			return nil, err
+		}
+		if o.RootCAs != nil {
+			server.Trust(o.RootCAs)
 		}
 		return site{server}, nil
 	}

@@ -5,6 +5,8 @@ package remote
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -100,6 +102,12 @@ func New(prefix, token string, timeout time.Duration) (*Server, error) {
 		return nil, problem.Input("a token or password would travel to %s in the clear", s).Hint("use https, or a tunnel that ends on loopback")
 	}
 	return s, nil
+}
+
+// Trust replaces the system's certificates. Call it before the first request.
+func (s *Server) Trust(roots *x509.CertPool) {
+	s.transport = s.transport.Clone()
+	s.transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 }
 
 // String returns the prefix, without credentials.

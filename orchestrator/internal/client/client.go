@@ -28,7 +28,6 @@ const (
 )
 
 const (
-	socketName    = "daemon.sock"
 	maxTokenBytes = 4 << 10
 	maxCABytes    = 1 << 20
 )
@@ -62,29 +61,35 @@ func Find(ctx context.Context, o Options) (*Client, error) {
 	if o.Address = cmp.Or(o.Address, os.Getenv(AddressVariable)); o.Address != "" {
 		return o.open()
 	}
+	c, err := FindLocal(ctx)
+	if c != nil && o.TokenFile != "" { // The variable's token is for a daemon that is named.
+		if c.token, err = o.token(); err != nil {
+			return nil, err
+		}
+	}
+	return c, err
+}
+
+// FindLocal returns the daemon that answers on the state folder's socket, or nil.
+func FindLocal(ctx context.Context) (*Client, error) {
 	state, err := home.FindState()
 	if err != nil {
 		return nil, err
 	}
-	s := socket{path: filepath.Join(string(state), socketName), trust: ownOrRoot}
+	s := socket{path: state.Socket(), trust: ownOrRoot}
 	conn, err := s.dial(ctx, "", "")
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ECONNREFUSED):
 		return nil, nil // A killed daemon leaves its socket behind.
 	case errors.Is(err, fs.ErrPermission) && !exists(s.path):
 		return nil, nil // The state folder is closed to us, which its next user will explain.
+	case errors.Is(err, ErrStranger):
+		return nil, err
 	case err != nil:
 		return nil, problem.Refused("look for a daemon: %w", err).Hint("if no daemon of yours is running, remove %s", s.path)
 	}
 	_ = conn.Close() // Nothing was sent.
-
-	c := onSocket(s)
-	if o.TokenFile != "" { // The variable's token is for a daemon that is named.
-		if c.token, err = o.token(); err != nil {
-			return nil, err
-		}
-	}
-	return c, nil
+	return onSocket(s), nil
 }
 
 func exists(path string) bool {

@@ -99,7 +99,7 @@ func (c *Client) unreachable(err error) error {
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	switch {
-	case errors.Is(err, errStranger):
+	case errors.Is(err, ErrStranger):
 		return err
 	case notTLS:
 		return c.garbled(err)

@@ -9,7 +9,8 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 )
 
-var errStranger = errors.New("belongs to another user")
+// ErrStranger means that a socket that was not named is neither this user's nor root's.
+var ErrStranger = errors.New("belongs to another user")
 
 // socket is a daemon on this machine.
 type socket struct {
@@ -28,7 +29,7 @@ func (s socket) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	}
 	uid, err := listenerOf(conn)
 	if err == nil && !s.trust(uid) {
-		err = problem.Refused("the socket %s %w, with the id %d", s.path, errStranger, uid).
+		err = problem.Refused("the socket %s %w, with the id %d", s.path, ErrStranger, uid).
 			Hint("if you trust that user with your source code, name the socket with --daemon")
 	}
 	if err != nil {
