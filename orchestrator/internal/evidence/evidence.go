@@ -64,6 +64,9 @@ type Evidence struct {
 	Submissions []Submission  `json:"submissions,omitempty"`
 	Spend       *broker.Spend `json:"spend,omitempty"`
 
+	// Test is set once a sandbox is sought for the test that the policy requires.
+	Test *Test `json:"test,omitempty"`
+
 	// Panel is set once a panel is seated. The sandbox above is then that of the
 	// checks, the calls and answers are in its members, and Spend is their total.
 	Panel *Panel `json:"panel,omitempty"`

@@ -21,7 +21,9 @@ const maxNamed = 20
 func (e *Evidence) Judge() {
 	if !e.Failed() { // Otherwise a failed step already explains what is missing.
 		e.demandSteps()
+		e.demandTest()
 	}
+	e.judgeTest()
 	e.judgeAdmission()
 	e.judgePacket()
 	if n := countBlockers(e.Findings()); n > 0 {

@@ -19,6 +19,7 @@ type Policy struct {
 	Model     *ModelPolicy    `json:"model,omitempty"`
 	Panel     *PanelPolicy    `json:"panel,omitempty"`
 	Admission AdmissionPolicy `json:"admission,omitzero"`
+	Test      *TestPolicy     `json:"test,omitempty"`
 	// Lost is the digest of a policy that only the ledger still tells of.
 	Lost string `json:"lost,omitempty"`
 }

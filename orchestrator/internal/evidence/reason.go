@@ -30,6 +30,7 @@ const (
 	BadAnswer      Code = "bad_answer"
 	DiffUnread     Code = "diff_unread"
 	FileUnseen     Code = "file_unseen"
+	TestUnfinished Code = "test_unfinished"
 	NoQuorum       Code = "no_quorum"
 )
 
@@ -39,6 +40,7 @@ const (
 	NotApproved      Code = "not_approved"
 	BlockerStands    Code = "blocker_stands"
 	SecretMasked     Code = "secret_masked"
+	TestFailed       Code = "test_failed"
 	Worktree         Code = "worktree"
 	EarlierObjection Code = "earlier_objection"
 	EarlierCancel    Code = "earlier_cancel"
@@ -46,7 +48,7 @@ const (
 
 // makesIncomplete is true of any code that is not known to be milder.
 func (c Code) makesIncomplete() bool {
-	return !slices.Contains([]Code{NoModel, NotApproved, BlockerStands, SecretMasked, Worktree, PacketOrigin, EarlierObjection, EarlierCancel}, c)
+	return !slices.Contains([]Code{NoModel, NotApproved, BlockerStands, SecretMasked, TestFailed, Worktree, PacketOrigin, EarlierObjection, EarlierCancel}, c)
 }
 
 // Reason is why a verdict does not authorize. Its text may quote the candidate,
