@@ -1,7 +1,8 @@
 // Builds the page. Every string passes through here and becomes text: most are a
 // candidate's or a model's, and nothing in the console parses one as HTML or as an address.
 
-/** @typedef {Node | string | false | null | undefined | Child[]} Child */
+/** @typedef {Node | string | false | null | undefined | Children} Child */
+/** @typedef {Child[]} Children */
 /** @typedef {Record<string, string | boolean | undefined>} Attributes */
 
 // Controls, bidirectional marks and all else that has no shape, but for the tab and the
