@@ -27,6 +27,7 @@ type reviewJSON struct {
 	Probes     []probes.Result     `json:"probes"`
 	Changes    []packets.Change    `json:"changes"`
 	Spend      *broker.Spend       `json:"spend"`
+	Panel      *panelJSON          `json:"panel,omitempty"`
 	Commit     string              `json:"commit"`
 	Base       string              `json:"base"`
 	Packet     string              `json:"packet"`
@@ -45,7 +46,7 @@ func (r Report) JSON() ([]byte, error) {
 	return safetext.JSON(reviewJSON{
 		Job: r.Job, Verdict: r.Verdict, Authorizes: r.Authorizes, Attempt: r.Attempt, Round: r.Round, Earlier: r.Past(), Stored: r.Stored,
 		Reasons: r.reasonLines(), Hints: hints, Notes: notNil(r.Notes), Summary: r.summary(),
-		Findings: r.Findings(), FollowUps: notNil(r.followUps()), Probes: notNil(r.Probes), Changes: notNil(r.Packet.Changes), Spend: r.Spend,
+		Findings: r.Findings(), FollowUps: notNil(r.followUps()), Probes: notNil(r.Probes), Changes: notNil(r.Packet.Changes), Spend: r.Spend, Panel: r.panelJSON(),
 		Commit: r.Candidate.Commit, Base: r.Candidate.Base, Packet: r.Packet.Digest, Policy: r.Policy.Digest(),
 		Key: r.Key, Receipt: r.ReceiptPath, Evidence: r.EvidencePath,
 	})

@@ -22,6 +22,7 @@ func (r Report) Markdown() []byte {
 	if summary := r.summary(); summary != "" {
 		fmt.Fprintf(&b, "\n## The model's summary\n\n%s", fence(summary))
 	}
+	writeSeats(&b, r)
 
 	b.WriteString("\n## Files changed\n\n")
 	for _, change := range r.Packet.Changes {
@@ -35,7 +36,7 @@ func (r Report) Markdown() []byte {
 		b.WriteString("\nNone were reported.\n")
 	}
 	for _, f := range findings {
-		fmt.Fprintf(&b, "\n**%s** at %s (%s): %s\n", f.Severity, code(place(f)), origin(f), code(strings.Join(strings.Fields(f.Message), " ")))
+		fmt.Fprintf(&b, "\n**%s** at %s (%s): %s\n", f.Severity, code(place(f)), markedOrigin(f), code(strings.Join(strings.Fields(f.Message), " ")))
 		if quote := strings.TrimSpace(f.Quote); quote != "" {
 			b.WriteString("\n" + fence(quote))
 		}

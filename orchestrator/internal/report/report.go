@@ -41,6 +41,9 @@ func (r Report) headline() string {
 
 func (r Report) overview() []fact {
 	facts := []fact{{"Change", r.change()}, {"Reviewer", r.reviewer()}, {"Sandbox", r.sandbox()}}
+	if dissent := r.dissent(); dissent != "" {
+		facts = append(facts, fact{"Dissent", dissent})
+	}
 	if r.Attempt > 0 {
 		facts = append(facts, fact{"Attempt", fmt.Sprintf("%d on this content, round %d of %s", r.Attempt, r.Round, r.Lineage.Name)})
 	}
@@ -83,6 +86,8 @@ func short(id string) string { return id[:min(len(id), 12)] }
 func (r Report) reviewer() string {
 	model := r.Policy.Model
 	switch {
+	case r.Policy.Panel != nil:
+		return r.panel()
 	case model == nil:
 		return r.Policy.Host + " (fixed rules, no model)"
 	case r.Policy.Lost != "":
@@ -154,6 +159,8 @@ func (r Report) notSeen() string {
 		parts = append(parts, "unknown")
 	case r.Checks == nil:
 		parts = append(parts, "the whole change")
+	case len(r.partlyShown()) > 0:
+		parts = append(parts, "unknown for "+evidence.Name(r.partlyShown()))
 	case answer != nil && answer.Coverage != nil && len(answer.Coverage.UnreadFiles) > 0:
 		parts = append(parts, "unread: "+evidence.Name(answer.Coverage.UnreadFiles))
 	case r.Policy.Model != nil && (answer == nil || answer.Coverage == nil):
@@ -195,6 +202,8 @@ func (r Report) spend() string {
 // next is the decision that is left to a person.
 func (r Report) next() string {
 	switch {
+	case r.Authorizes && r.dissent() != "":
+		return "Weigh the dissent, then decide whether to merge. The receipt vouches for the review, not for the models' judgement."
 	case r.Authorizes:
 		return "Decide whether to merge. The receipt vouches for the review, not for the model's judgement."
 	case r.Verdict == receipt.Checked && len(r.Findings()) > 0:
@@ -233,6 +242,9 @@ func place(f evidence.Finding) string {
 // origin says who made a finding and how far it can be trusted.
 func origin(f evidence.Finding) string {
 	text := ruleOf(f)
+	if f.Member != "" {
+		text = "member " + f.Member
+	}
 	switch {
 	case !f.Anchored:
 		text += ", not anchored"

@@ -35,6 +35,7 @@ type sarifRun struct {
 		Summary    string            `json:"summary,omitempty"`
 		Overview   map[string]string `json:"overview"`
 		Changes    []packets.Change  `json:"changes"`
+		Panel      *panelJSON        `json:"panel,omitempty"`
 		Next       string            `json:"next"`
 	} `json:"properties"`
 }
@@ -77,6 +78,7 @@ func (r Report) SARIF() ([]byte, error) {
 	if !r.Authorizes && r.Verdict != receipt.Checked {
 		run.Results = append(run.Results, r.result("verdict", "error", r.headline()+": "+strings.Join(r.reasonLines(), "; "), "", 0))
 	}
+	run.Results = append(run.Results, r.dissentResults()...)
 	for _, f := range r.Findings() {
 		run.Results = append(run.Results, r.findingResult(f))
 	}
@@ -89,6 +91,7 @@ func (r Report) SARIF() ([]byte, error) {
 		}
 	}
 	p := &run.Properties
+	p.Panel = r.panelJSON()
 	p.Job, p.Verdict, p.Authorizes, p.Reasons = r.Job, r.Verdict, r.Authorizes, r.reasonLines()
 	p.Summary, p.Changes, p.Next, p.Overview = r.summary(), r.Packet.Changes, r.next(), map[string]string{}
 	for _, f := range r.overview() {
@@ -110,6 +113,9 @@ func (r Report) findingResult(f evidence.Finding) sarifResult {
 		level = "warning"
 	}
 	if f.Anchored && !f.Removed {
+		if f.Member != "" {
+			f.Message += " (" + origin(f) + ")"
+		}
 		return r.result(ruleOf(f), level, f.Message, f.Path, f.Line)
 	}
 	return r.result(ruleOf(f), level, f.Message+" ("+place(f)+"; "+origin(f)+")", "", 0)

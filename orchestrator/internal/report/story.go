@@ -46,6 +46,11 @@ func Story(e *evidence.Evidence) map[uint64]string {
 		}
 		story[s.Entry] = text
 	}
+	for _, m := range e.Members() {
+		for index, text := range Story(m.Evidence) {
+			story[index] = m.Name + ": " + text
+		}
+	}
 	return story
 }
 

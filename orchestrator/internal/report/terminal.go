@@ -46,6 +46,7 @@ func (r Report) Terminal(colour bool) []byte {
 		t.heading("The model's summary")
 		t.quote("  ", summary)
 	}
+	t.seats(r)
 	t.files(r)
 	t.findings(r)
 	t.followUps(r.followUps())
