@@ -99,6 +99,7 @@ Exit status:
 	root.AddCommand(reviewCommand(), serveCommand(), verifyCommand(), receiptCommand(), releaseCommand(), packetCommand(), probeCommand(), doctorCommand(),
 		policyCommand(), ledgerCommand(), attemptsCommand(), runtimeCommand(), deviceCommand())
 	root.AddCommand(submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand())
+	root.AddCommand(tokenCommand(), consoleCommand())
 	return root
 }
 

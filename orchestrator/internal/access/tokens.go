@@ -143,6 +143,12 @@ func TokenName(given string) (string, error) {
 	return name, nil
 }
 
+// CheckRequest says what is wrong with a request, whatever tokens there are.
+func CheckRequest(request wire.TokenRequest) error {
+	_, err := describe(request)
+	return err
+}
+
 func describe(request wire.TokenRequest) (wire.Token, error) {
 	name, err := TokenName(request.Name)
 	if err != nil {
