@@ -42,8 +42,7 @@ type Trial struct {
 // error, which says why the test did not pass, the result holds what is known.
 func Probe(ctx context.Context, choices Choices) (SelfTest, error) {
 	test := SelfTest{Probes: []probes.Result{}, Trials: []Trial{}}
-	choices.Host = adapters.Checks
-	settings, err := choices.load()
+	settings, err := Choices{Config: choices.Config, Host: adapters.Checks, Backend: choices.Backend}.load()
 	if err != nil {
 		return test, err
 	}

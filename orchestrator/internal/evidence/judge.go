@@ -19,7 +19,8 @@ const maxNamed = 20
 // Judge sets the verdict, once, from the facts in e. It demands proof of each
 // step, so a step that was skipped without an error still fails the review.
 func (e *Evidence) Judge() {
-	if !e.Failed() { // Otherwise a failed step already explains what is missing.
+	whole := !e.Failed()
+	if whole { // Otherwise a failed step already explains what is missing.
 		e.demandSteps()
 		e.demandTest()
 	}
@@ -31,7 +32,7 @@ func (e *Evidence) Judge() {
 	}
 	switch {
 	case e.Policy.Panel != nil:
-		e.judgePanel()
+		e.judgePanel(whole)
 		e.judgeHistory()
 	case e.Policy.Model == nil:
 		e.note(NoModel, nil, "no model reviewed the change, and checks alone never authorize")

@@ -26,9 +26,8 @@ func (e *Evidence) unfinished() bool {
 }
 
 // judgePanel counts the votes, and takes on those of the members' reasons that
-// decide the matter.
-func (e *Evidence) judgePanel() {
-	whole := !e.unfinished() && !slices.ContainsFunc(e.Members(), (*Member).voidsPanel)
+// decide the matter. whole is true if no step was seen to fail.
+func (e *Evidence) judgePanel(whole bool) {
 	for _, m := range e.Members() {
 		if whole { // Otherwise a failed step already explains what is missing.
 			m.demandSteps()
