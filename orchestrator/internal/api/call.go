@@ -79,7 +79,7 @@ func (s *Server) finish(c *call, began time.Time) {
 	broken := false
 	if cause := recover(); cause != nil {
 		if broken = c.w.status != 0; !broken {
-			refuse(http.StatusInternalServerError, "the daemon failed", "its log says why").send(c.w)
+			failed().send(c.w)
 		}
 		if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
 			c.failure = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
@@ -123,7 +123,7 @@ func (w *response) WriteHeader(status int) {
 	}
 	header := w.Header()
 	if status >= http.StatusBadRequest && header.Get("Content-Type") != problemType {
-		refuse(status, strings.ToLower(http.StatusText(status))).send(w)
+		refuse(status, strings.ToLower(http.StatusText(status)), "check the path, and the request's headers").send(w)
 		w.replaced = true
 		return
 	}

@@ -30,7 +30,7 @@ func newDescription(schemas huma.Registry) *huma.OpenAPI {
 func describe(op Op) huma.Operation {
 	path := strings.ReplaceAll(op.Path, "...}", "}")
 	described := huma.Operation{
-		OperationID: huma.GenerateOperationID(op.Method, path, nil),
+		OperationID: huma.GenerateOperationID(op.Method, path, struct{}{}),
 		Method:      op.Method, Path: path, Summary: op.Summary,
 		Metadata: map[string]any{opKey: op},
 		// The guard has read the body, within its own limits.

@@ -117,7 +117,8 @@ func (w *response) emit(text string) error {
 	return w.flush()
 }
 
-// watchers are the streams of single jobs, for which a stopping server waits.
+// watchers are the clients that follow a job or fetch its files, for which a stopping
+// server waits.
 type watchers struct {
 	stopping chan struct{}
 

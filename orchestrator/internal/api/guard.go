@@ -121,6 +121,8 @@ func (c *call) checkForm(op Op, takesJSON bool) error {
 		}
 	}
 	switch {
+	case len(c.r.Header.Values("Idempotency-Key")) > 1:
+		return refuse(http.StatusBadRequest, "the request has Idempotency-Key more than once", "give it once")
 	case c.r.Header.Get("Content-Encoding") != "":
 		return refuse(http.StatusUnsupportedMediaType, "no route takes an encoded body", "send it as it is, without Content-Encoding")
 	case takesJSON:

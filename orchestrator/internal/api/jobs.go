@@ -110,6 +110,7 @@ func (s *Server) submit(c *call, in *submitInput) (*submitted, error) {
 func (s *Server) file(c *call, in *fileInput) (*written, error) {
 	data, err := s.options.Jobs.File(c.caller, in.ID, in.Name)
 	return writes(func() {
+		defer s.watchers.join()()
 		c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": in.Name}))
 		c.w.send(bytesType, data)
 	}), err

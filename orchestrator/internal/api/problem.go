@@ -67,7 +67,7 @@ func (c *call) explain(err error) *refusal {
 	status := statusOf(err)
 	if status == http.StatusInternalServerError {
 		if errors.Is(err, context.Canceled) && c.r.Context().Err() != nil {
-			return refuse(http.StatusRequestTimeout, "the request was given up")
+			return refuse(http.StatusRequestTimeout, "the request was given up", "keep the connection open until the answer comes")
 		}
 		return c.fault(err)
 	}
@@ -79,8 +79,12 @@ func (c *call) explain(err error) *refusal {
 func (c *call) fault(err error) *refusal {
 	c.failure = err
 	if c.caller.Role == wire.Owner {
-		return refuse(http.StatusInternalServerError, err.Error(), problem.Hints(err)...)
+		return refuse(http.StatusInternalServerError, err.Error(), "this is a fault of the daemon or its machine, and is in its log")
 	}
+	return failed()
+}
+
+func failed() *refusal {
 	return refuse(http.StatusInternalServerError, "the daemon failed", "its log says why")
 }
 

@@ -134,18 +134,14 @@ func newRouter(s *Server) *Router {
 		huma.NewError = schemaRefusal
 		huma.ValidateStrictCasing = true
 	})
+	format := huma.Format{Marshal: func(w io.Writer, v any) error { return json.NewEncoder(w).Encode(v) }, Unmarshal: wire.Unmarshal}
 	r := &Router{server: s, mux: http.NewServeMux()}
 	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
 	schemas.RegisterTypeAlias(reflect.TypeFor[refusal](), reflect.TypeFor[wire.Problem]())
 	// With no paths for docs or schemas, huma adds no route of its own.
 	r.api = huma.NewAPI(huma.Config{
-		OpenAPI: newDescription(schemas),
-		Formats: map[string]huma.Format{jsonType: {
-			Marshal:   func(w io.Writer, v any) error { return json.NewEncoder(w).Encode(v) },
-			Unmarshal: wire.Unmarshal,
-		}, "json": {
-			Marshal: func(w io.Writer, v any) error { return json.NewEncoder(w).Encode(v) },
-		}},
+		OpenAPI:                      newDescription(schemas),
+		Formats:                      map[string]huma.Format{jsonType: format, "json": format}, // The second is for problem+json.
 		RejectUnknownQueryParameters: true,
 	}, adapter{r})
 	r.mux.HandleFunc("/", r.unknown)
@@ -180,6 +176,7 @@ func (a adapter) Handle(described *huma.Operation, handler func(huma.Context)) {
 			return
 		}
 		defer release()
+		r.Header.Del("Accept") // Each route has one form of answer.
 		handler(humago.NewContext(described, r, w))
 	})
 }

@@ -1,0 +1,331 @@
+package api
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sequester/sequester/orchestrator/internal/wire"
+)
+
+const goodSubmit = `{"repository":"r"}`
+
+func TestMalformedRequestsGetAProblemAndChangeNothing(t *testing.T) {
+	overBoth(t, func(b *bench) {
+		auth := bearer(b.start().operator)
+		submit := func(body string, header ...string) string {
+			return text("POST /v1/jobs", body, append(header, auth, asJSON)...)
+		}
+		huge := `{"repository":"` + strings.Repeat("a", maxSubmit) + `"}`
+		for _, c := range []struct {
+			request string
+			status  int
+			part    string
+		}{
+			{"nonsense\r\n\r\n", 400, "not HTTP"},
+			{"GET /healthz HTTP/1.1\r\n\r\n", 400, "not HTTP"},
+			{"GET /healthz HTTP/3.0\r\nHost: localhost\r\n\r\n", 505, "not HTTP"},
+			{"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 421, "Host"},
+			{text("GET /%zz", ""), 400, "not HTTP"},
+			{text("GET /healthz", "", "Host: localhost", "Host: localhost"), 400, "not HTTP"},
+			{text("GET /healthz", "", "X: "+strings.Repeat("a", 2*maxHeader)), 431, "limit"},
+			{submit(goodSubmit, "Content-Length: 18", "Content-Length: 19"), 400, "not HTTP"},
+			{submit(goodSubmit, "Transfer-Encoding: gzip"), 501, "not HTTP"},
+			{submit(goodSubmit, "Expect: wonders"), 417, "not HTTP"},
+			{submit("zz\r\n", "Transfer-Encoding: chunked"), 400, "malformed"},
+
+			{text("GET /v2/jobs", ""), 404, "no such route"},
+			{text("OPTIONS *", ""), 404, "no such route"},
+			{text("CONNECT localhost:1", ""), 404, "no such route"},
+			{text("GET /v1/jobs/", "", auth), 404, "no such route"},
+			{text("GET //v1/jobs", "", auth), 404, "no such route"},
+			{text("GET /assets/../v1/jobs", ""), 404, "no such route"},
+			{text("GET /assets/%2e%2e/v1/jobs", ""), 404, "no such route"},
+			{text("GET /assets", ""), 404, "no such route"},
+			{text("GET /assets/absent.js", ""), 404, "not found"},
+			{text("GET /log", "", auth), 404, "no such route"},
+			{text("GET /log/key", "", auth), 404, "not found"},
+			{text("GET /docs", "", auth), 404, "no such route"},
+			{text("GET /v1/jobs/absent", "", auth), 404, "list them"},
+			{text("PUT /v1/jobs", "", auth), 405, "GET, HEAD, POST"},
+			{text("OPTIONS /v1/jobs", ""), 405, "takes only"},
+			{text("BREW /", ""), 405, "takes only"},
+
+			{text("GET /v1/jobs?colour=red", "", auth), 400, "query.colour"},
+			{text("GET /v1/jobs?state=bored", "", auth), 400, "query.state"},
+			{text("GET /v1/jobs?limit=-1", "", auth), 400, "query.limit"},
+			{text("GET /v1/jobs?limit=1&limit=2", "", auth), 400, "more than once"},
+			{text("GET /v1/jobs?commit=%zz", "", auth), 400, "malformed"},
+			{text("GET /v1/jobs?a;b", "", auth), 400, "malformed"},
+			{text("POST /v1/uploads", "x", auth), 400, "query.kind"},
+			{text("POST /v1/uploads?kind=zip", "x", auth), 400, "query.kind"},
+			{text("POST /v1/uploads?kind=git", "", auth, "Content-Length: 1048577"), 413, "max_upload"},
+			{text("POST /v1/jobs/j/cancel", `{"force":true}`, auth, asJSON), 400, "no body"},
+
+			{text("POST /v1/jobs", goodSubmit, auth), 415, "JSON"},
+			{text("POST /v1/jobs", goodSubmit, auth, "Content-Type: text/plain"), 415, "JSON"},
+			{text("POST /v1/jobs", goodSubmit, auth, "Content-Type: text/plain+json"), 415, "JSON"},
+			{text("POST /v1/jobs", goodSubmit, auth, asJSON+"; charset=utf-16"), 415, "UTF-8"},
+			{submit(goodSubmit, "Content-Encoding: gzip"), 415, "encoded"},
+			{submit(goodSubmit, "Idempotency-Key: "+strings.Repeat("k", 256)), 400, "Idempotency-Key"},
+			{submit(goodSubmit, "Idempotency-Key: a", "Idempotency-Key: b"), 400, "more than once"},
+			{submit(""), 400, "required"},
+			{submit(`{}`), 400, "repository"},
+			{submit(`null`), 400, "object"},
+			{submit(`{"repository":"r"`), 400, "EOF"},
+			{submit(goodSubmit + goodSubmit), 400, "follows"},
+			{submit(`{"repository":7}`), 400, "body.repository"},
+			{submit(`{"repository":"r","path":"/etc"}`), 400, "body.path"},
+			{submit(`{"repository":"r","Repository":"s"}`), 400, "body.Repository"},
+			{submit(`{"repository":"r","repositor\u0079":"s"}`), 400, "duplicate"},
+			{submit("{\"repository\":\"\xff\"}"), 400, "UTF-8"},
+			{submit(`{"repository":"\ud800"}`), 400, "surrogate"},
+			{submit(strings.Repeat("[", 20_000)), 400, "body"},
+			{submit("", "Content-Length: 1000000000"), 413, "limit"},
+			{submit(fmt.Sprintf("%x\r\n%s\r\n", len(huge), huge), "Transfer-Encoding: chunked"), 413, "limit"},
+		} {
+			before := b.Failed()
+			if b.tcp().send(c.request).reply().wants(c.status, c.part); b.Failed() && !before {
+				b.Logf("for %.200q", c.request)
+			}
+		}
+		b.wantNoChange()
+
+		// One connection serves on after a refusal, and is as strict the second time.
+		p := b.tcp()
+		p.send(submit(`{}`)).reply().wants(400, "")
+		p.send(submit(goodSubmit)).reply().wants(201, `"submitter":"token:ci"`)
+		p.send(submit(goodSubmit, "Idempotency-Key: seen")).reply().wants(200, `"id":"j"`)
+		p.send("nonsense\r\n\r\n").reply().wants(400, "not HTTP")
+	})
+}
+
+func TestCallerIsKnownBeforeABodyIsRead(t *testing.T) {
+	overBoth(t, func(b *bench) {
+		auditor := b.start().token("auditor", wire.Auditor)
+		for _, route := range []string{"POST /v1/jobs", "POST /v1/uploads?kind=git"} {
+			// No body ever comes, and the server would wait an hour for one.
+			for _, promise := range [][]string{{"Content-Length: 100"}, {"Transfer-Encoding: chunked"}, {"Content-Length: 100", "Expect: 100-continue"}} {
+				b.tcp().ask(route, "", append(promise, asJSON)...).wants(401, "needs a token")
+				b.tcp().ask(route, "", append(promise, asJSON, bearer(auditor))...).wants(403, "owner, operator")
+			}
+		}
+		b.wantNoChange()
+	})
+}
+
+func TestOnlyOneGoodCredentialCounts(t *testing.T) {
+	t.Parallel()
+	b := newBench(t).start()
+	b.socket().ask("GET /v1/info", "").wants(200, `"name":"owner"`)
+	b.socket().ask("GET /v1/info", "", "Authorization: bEARER  "+b.operator).wants(200, `"name":"token:ci"`)
+	for _, header := range [][]string{
+		{bearer("sqtr_MADEUP")}, {bearer("")}, {"Authorization: "}, {"Authorization: Basic " + b.operator}, {"Authorization: " + b.operator},
+		{bearer(b.operator), bearer(b.operator)}, {bearer(b.operator), wire.SessionHeader + ": x"}, {wire.SessionHeader + ": x"},
+		// Behind a proxy or a tunnel, the peer is not the sender.
+		{"X-Forwarded-For: 192.0.2.1"}, {"Forwarded: for=192.0.2.1"}, {"Via: 1.1 proxy"}, {"User-Agent: Mozilla/5.0"},
+	} {
+		refused := b.socket().ask("GET /v1/info", "", header...)
+		if refused.wants(401, ""); refused.Header.Get("WWW-Authenticate") != "Bearer" {
+			t.Errorf("%q: %v", header, refused.Header)
+		}
+	}
+}
+
+func TestMisplacedTokenIsNeitherTakenNorLogged(t *testing.T) {
+	t.Parallel()
+	b := newBench(t).start()
+	for _, line := range []string{"GET /v1/info?access_token=" + b.operator, "GET /v1/jobs/" + b.operator} {
+		b.tcp().ask(line, "", "User-Agent: "+b.operator).wants(401, "")
+	}
+	b.tcp().ask(b.operator+" /"+b.operator, "").wants(404, "")
+	b.tcp().ask("GET /", "", "Host: "+b.operator).wants(421, "")
+	for _, said := range []string{
+		b.socket().ask("DELETE /v1/tokens/"+b.operator, "").wants(400, "looks like a token"),
+		b.tcp().ask("POST /v1/session", `{"token":"`+b.operator+`"`, asJSON).wants(400, ""),
+		b.tcp().ask("POST /v1/session", `{"token":["`+b.operator+`"]}`, asJSON).wants(400, ""),
+	} {
+		if strings.Contains(said, b.operator) {
+			t.Errorf("the token is repeated in %s", said)
+		}
+	}
+	b.eventually("a refusal is logged", func() bool { return strings.Contains(b.log.String(), "route=/v1/jobs/{id} status=401") })
+}
+
+func TestSlowRequestsAreCutOff(t *testing.T) {
+	overBoth(t, func(b *bench) {
+		b.limits.patience = 500 * time.Millisecond
+		auth := bearer(b.start().operator)
+		b.tcp().send("GET /healthz HTTP/1.1\r\nHost: loc").reply().wants(408, "headers")
+		b.tcp().ask("POST /v1/jobs", `{"repo`, auth, asJSON, "Content-Length: 18").wants(408, "body")
+
+		// A trickle does not keep an upload alive, and a refused body is not waited for.
+		for status, header := range map[int]string{408: auth, 401: "X: y"} {
+			p := b.tcp().send(text("POST /v1/uploads?kind=git", "x", header, "Content-Length: 100000"))
+			hungUp := make(chan struct{})
+			go func() {
+				defer close(hungUp)
+				for err := error(nil); err == nil; time.Sleep(20 * time.Millisecond) {
+					_, err = p.Write([]byte("x"))
+				}
+			}()
+			p.reply().wants(status, "")
+			b.eventually("the server hangs up", func() bool { return b.connections() == 0 })
+			<-hungUp
+		}
+		b.wantNoChange()
+	})
+}
+
+func (b *bench) connections() int {
+	open := &b.server.listeners[0].(*listener).open
+	open.mu.Lock()
+	defer open.mu.Unlock()
+	return open.total
+}
+
+func TestSteadyUploadOutlastsPatience(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.limits.patience = 2 * time.Second
+	const pieces = 25
+	p := b.start().tcp().send(text("POST /v1/uploads?kind=git", "", bearer(b.operator), fmt.Sprint("Content-Length: ", pieces*2*minRate)))
+	for range pieces {
+		time.Sleep(100 * time.Millisecond)
+		p.send(strings.Repeat("x", 2*minRate))
+	}
+	p.reply().wants(200, fmt.Sprint(pieces*2*minRate))
+}
+
+func TestSilentAndIdleConnectionsAreClosed(t *testing.T) {
+	overBoth(t, func(b *bench) {
+		b.limits.patience, b.limits.idle = 500*time.Millisecond, 50*time.Millisecond
+		idle := b.start().tcp()
+		idle.ask("GET /healthz", "").wants(200, "ok")
+		// Words on an idle connection would be taken for the answer to the next request.
+		for _, p := range []*peer{idle, b.connect("tcp", b.address(), false)} {
+			if rest, err := io.ReadAll(p.reader); err != nil || len(rest) > 0 {
+				b.Errorf("%q, %v", rest, err)
+			}
+		}
+	})
+}
+
+func TestStalledReadersAreDropped(t *testing.T) {
+	overBoth(t, func(b *bench) {
+		b.limits.patience, b.jobs.file = 500*time.Millisecond, make([]byte, 32<<20)
+		auth := bearer(b.start().operator)
+		file := b.tcp().ask("GET /v1/jobs/j/files/change.diff", "", auth)
+		b.tcp().ask("GET /v1/events", "", auth).events()
+		large := wire.Job{Step: strings.Repeat("x", 1<<20)}
+		b.eventually("both are dropped", func() bool {
+			select {
+			case b.jobs.events <- large:
+			default:
+			}
+			return b.connections() == 0 && b.jobs.watching.Load() == 0
+		})
+		if _, err := io.Copy(io.Discard, file.Body); err == nil {
+			b.Error("part of a file looked whole")
+		}
+	})
+}
+
+func TestTooManyConnectionsLeaveRoomForTheOwner(t *testing.T) {
+	overBoth(t, func(b *bench) {
+		b.limits.connectionsPerPeer, b.limits.connections, b.limits.excess = 2, 2, 1
+		b.start()
+		held := []*peer{b.tcp(), b.tcp()}
+		for _, p := range held {
+			p.ask("GET /healthz", "").wants(200, "ok")
+		}
+		told := b.tcp()
+		if n, err := b.connect("tcp", b.address(), false).Read(make([]byte, 1)); n != 0 || err != io.EOF { //nolint:errorlint // Read returns it bare.
+			b.Errorf("past the excess: %d, %v", n, err)
+		}
+		refused := told.ask("GET /healthz", "")
+		if refused.wants(429, "too many connections"); !refused.Close || refused.Header.Get("Retry-After") == "" {
+			b.Errorf("%v", refused.Header)
+		}
+		b.socket().ask("GET /v1/info", "").wants(200, "owner")
+
+		b.must(held[0].Close())
+		b.eventually("its place is free", func() bool { return b.connections() == 1 })
+		b.tcp().ask("GET /healthz", "").wants(200, "ok")
+	})
+}
+
+func TestOneCallerCannotTakeAllStreamsOrRequests(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.limits.streamsPerCaller, b.limits.requestsPerCaller = 1, 1
+	auth, other := bearer(b.start().operator), bearer(b.token("other", wire.Operator))
+	stream := b.tcp()
+	stream.ask("GET /v1/events", "", auth).events()
+	b.tcp().ask("GET /v1/jobs/j/events", "", auth).wants(429, "1 streams")
+	b.tcp().ask("GET /v1/events", "", other).events()
+
+	upload := b.tcp()
+	upload.ask("POST /v1/uploads?kind=git", "", auth, "Content-Length: 1", "Expect: 100-continue").wants(100, "")
+	b.tcp().ask("GET /v1/info", "", auth).wants(429, "1 requests")
+	b.tcp().ask("GET /v1/info", "", other).wants(200, "")
+	upload.send("x").reply().wants(200, "")
+	b.tcp().ask("POST /v1/jobs", "x", auth).wants(415, "")
+	b.tcp().ask("GET /v1/info", "", auth).wants(200, "")
+
+	b.must(stream.Close())
+	b.eventually("the stream's place is free", func() bool { return b.tcp().ask("GET /v1/events", "", auth).StatusCode == http.StatusOK })
+}
+
+func TestRevocationStopsARequestThatHasBegun(t *testing.T) {
+	t.Parallel()
+	b := newBench(t).start()
+	var begun []*peer
+	for _, route := range []string{"POST /v1/jobs", "POST /v1/uploads?kind=git"} {
+		p := b.tcp()
+		p.ask(route, "", bearer(b.operator), asJSON, fmt.Sprint("Content-Length: ", len(goodSubmit)), "Expect: 100-continue").wants(100, "")
+		begun = append(begun, p)
+	}
+	b.revoke("ci")
+	for _, p := range begun {
+		p.send(goodSubmit).reply().wants(401, "revoked")
+	}
+	b.wantNoChange()
+}
+
+// FuzzConnection sends a stranger's bytes. Whatever they are, each answer is one that
+// needs no caller, or a problem.
+func FuzzConnection(f *testing.F) {
+	b := newBench(f).start()
+	for _, seed := range []string{
+		text("GET /healthz", "") + text("GET /v1/jobs?limit=1", "", "Cookie: a=b", wire.SessionHeader+": c"),
+		text("POST /v1/session", `{"token":"a","code":""}`, asJSON, "Origin: http://localhost", "Sec-Fetch-Site: same-origin"),
+		text("POST /v1/jobs", "2\r\n{}\r\n0\r\n\r\n", asJSON, bearer("a"), "Transfer-Encoding: chunked", "Host: [::1]:1"),
+		text("GET /log/tile/0/000", "") + text("GET /assets/a.js", ""),
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, sent string) {
+		if strings.Contains(sent, "HEAD") {
+			return // Its answer cannot be read without the request.
+		}
+		own := &bench{TB: t, options: b.options, server: b.server}
+		p := own.tcp().send(sent)
+		_ = closeWrite(p.Conn)
+		for {
+			if _, err := p.reader.Peek(1); err != nil {
+				break
+			}
+			r := p.reply()
+			if said := r.wants(r.StatusCode, ""); r.StatusCode < 400 && r.StatusCode != 100 && said != "ok\n" && said != "page" {
+				t.Errorf("%d %s", r.StatusCode, said)
+			}
+		}
+		if b.jobs.changes.Load() != 0 || strings.Contains(b.log.String(), "level=ERROR") {
+			t.Errorf("%d changes\n%s", b.jobs.changes.Load(), b.log.String())
+		}
+	})
+}
