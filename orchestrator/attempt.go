@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/sequester/sequester/adapters"
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/review"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/orchestrator/internal/anchor"
@@ -36,13 +35,8 @@ func (j *job) admit(context.Context) error {
 		j.evidence.Host = &evidence.Host{Version: runtime.Version, Tested: model.Outside.Tested(runtime.Version), Runtime: runtime.Digest}
 		pageBytes = model.Outside.PageBytes()
 	}
-	j.brief = brief.New(j.packet, j.diff, model.Instructions, pageBytes)
-	if short := model.Budget.Affords(j.brief.LeastRequests()); short != nil {
-		j.evidence.Fail(evidence.TooLarge, problem.Refused("the diff of %d bytes is too large for the budget: %w", len(j.diff), short).
-			Hint("no attempt was spent; split the change, or raise `budget` in config.yaml").
-			Hint("to leave generated files out, list them under both filter.exclude and filter.excuse"))
-	}
-	return nil
+	j.brief = brief.New(j.packet, j.diff, pageBytes)
+	return j.evidence.NoteRefusal(j.affords(j.brief.Prompt(nil, nil)))
 }
 
 func (j *job) checkCaps(context.Context) error {
@@ -79,7 +73,7 @@ func (j *job) probe(ctx context.Context) (err error) {
 
 func (j *job) reserveAttempt(context.Context) (err error) {
 	j.attempt, err = j.journal.Reserve(j.evidence, j.settings.Caps())
-	return err
+	return j.evidence.NoteRefusal(err)
 }
 
 // runChecks comes before the model, which therefore cannot sway it.
@@ -94,8 +88,9 @@ func (j *job) runChecks(ctx context.Context) error {
 		j.fail(ctx, evidence.HostFailed, fmt.Errorf("run the checks: %w", err))
 		return nil
 	}
-	j.evidence.Checks = &evidence.Checks{Findings: j.anchor(findings)}
-	return nil
+	outside, err := j.outsidePaths()
+	j.evidence.Checks = &evidence.Checks{Findings: j.anchor(append(findings, outside...))}
+	return err
 }
 
 // runModel opens the door for as long as the Task Host runs.
@@ -105,34 +100,50 @@ func (j *job) runModel(ctx context.Context) error {
 		return nil
 	}
 	j.progress("asking " + model.Upstream.Model)
-	task, input, err := j.briefHost()
+	earlier, err := j.layEarlierFindings()
 	if err != nil {
 		j.fail(ctx, evidence.HostFailed, err)
 		return nil
 	}
+	prompt := j.brief.Prompt(evidence.Plain(j.evidence.Checks.Findings), earlier)
+	if err := j.affords(prompt); err != nil { // It has grown since admit, and the key is still unread.
+		return j.evidence.NoteRefusal(err)
+	}
+	j.runHost(ctx, ctx, prompt, j.doorOptions())
+	return nil
+}
+
+func (j *job) doorOptions() door.Options {
+	model := j.settings.Model
 	options := door.Options{
 		Attempt: j.attempt, Actor: j.cell.Identity(), Model: model, Brief: j.brief, Anchor: j.anchor, Progress: j.progress,
 	}
 	if model.Outside != nil {
 		options.Dialect = model.Outside.Dialect()
 	}
-	open, err := door.Open(j.cell.Door(), options)
-	if err != nil {
-		j.fail(ctx, evidence.ProviderFault, err)
-		return nil
-	}
-	_, err = j.cell.Call(ctx, task, input)
-	open.Close(ctx, j.evidence, err)
-	return nil
+	return options
 }
 
-// briefHost returns the task that runs the Task Host, and its input.
-func (j *job) briefHost() (task string, input []byte, err error) {
-	earlier, err := j.layEarlierFindings()
+// runHost runs the Task Host until it or running ends. Only the end of ctx is a cancellation.
+func (j *job) runHost(ctx, running context.Context, prompt string, options door.Options) {
+	task, input, err := j.hostTask(j.hostBrief(prompt))
 	if err != nil {
-		return "", nil, err
+		j.fail(ctx, evidence.HostFailed, err)
+		return
 	}
-	told := j.hostBrief(j.brief.Prompt(evidence.Plain(j.evidence.Checks.Findings), earlier))
+	open, err := door.Open(j.cell.Door(), options)
+	if err != nil {
+		if err := j.evidence.NoteRefusal(err); err != nil {
+			j.fail(ctx, evidence.ProviderFault, err)
+		}
+		return
+	}
+	_, err = j.cell.Call(running, task, input)
+	open.Close(ctx, j.evidence, err)
+}
+
+// hostTask returns the task that runs the Task Host, and its input.
+func (j *job) hostTask(told review.Brief) (task string, input []byte, err error) {
 	if runtime, _ := j.early.runtime(); runtime != nil {
 		return j.settings.Model.Outside.Start(runtime, told)
 	}

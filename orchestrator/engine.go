@@ -66,5 +66,5 @@ func (e engine) review(ctx context.Context, o order) (*outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	return j.outcome(record), nil
+	return j.fileWithOwner(j.outcome(record)), nil
 }

@@ -34,6 +34,7 @@ type job struct {
 	journal   *journal.Journal
 	endTurn   func()
 	stored    bool
+	assigned  *journal.Assigned
 	brief     *brief.Brief
 	cell      *cell
 	attempt   *journal.Attempt
@@ -72,6 +73,9 @@ func (j *job) close() {
 }
 
 func (j *job) resolveCommit(ctx context.Context) (err error) {
+	if j.order.packet != "" {
+		return j.takeUpload()
+	}
 	j.progress("resolving the commit")
 	j.source.ScratchDir = j.workspace.Path()
 	j.candidate, err = packets.Resolve(ctx, j.source)
@@ -79,10 +83,13 @@ func (j *job) resolveCommit(ctx context.Context) (err error) {
 }
 
 func (j *job) buildPacket(ctx context.Context) (err error) {
-	j.progress("building the packet")
-	j.packet, err = packets.Build(ctx, j.candidate, packets.BuildOptions{
-		Dir: j.packetDir, CacheDir: j.state.Cache(), Filter: j.settings.Filter, Private: true,
-	})
+	uploaded := j.order.packet != ""
+	if !uploaded {
+		j.progress("building the packet")
+		j.packet, err = packets.Build(ctx, j.candidate, packets.BuildOptions{
+			Dir: j.packetDir, CacheDir: j.state.Cache(), Filter: j.settings.Filter, Private: true,
+		})
+	}
 	if err != nil {
 		return err
 	}
@@ -102,6 +109,9 @@ func (j *job) buildPacket(ctx context.Context) (err error) {
 		Policy:  j.settings.Policy(),
 		Packet:  evidence.Describe(j.packet),
 	}
+	if uploaded {
+		j.evidence.Admission.Uploaded, j.evidence.Lineage.Submitter = true, j.uploader()
+	}
 	return nil
 }
 
@@ -113,19 +123,27 @@ func lineageName(repository, name, base string) string {
 	return repository + "#" + strings.TrimPrefix(name, "refs/heads/")
 }
 
-// storedVerdict returns nil when the job needs a run of its own.
-func (j *job) storedVerdict(ctx context.Context) (record *journal.Record, err error) {
+func (j *job) openJournal(context.Context) (err error) {
 	if j.journal, err = j.engine.journal(); err != nil {
-		return nil, err
+		return err
 	}
-	if err := j.journal.CheckUnsealed(); err != nil || !j.settings.ByModel() {
-		return nil, err
+	return j.journal.CheckUnsealed()
+}
+
+func (j *job) takeTurn(ctx context.Context) error {
+	if !j.settings.ByModel() {
+		return nil
 	}
 	endTurn, err := j.journal.TakeTurn(ctx, j.evidence, func() { j.progress("waiting for another review of the same content or lineage") })
-	if err != nil {
-		return nil, err
+	if err == nil {
+		j.endTurn = endTurn
 	}
-	if j.endTurn = endTurn; j.again {
+	return err
+}
+
+// storedVerdict returns nil when the job needs a run of its own.
+func (j *job) storedVerdict() (record *journal.Record, err error) {
+	if !j.settings.ByModel() || j.again {
 		return nil, nil
 	}
 	record, err = j.journal.Stored(j.evidence)

@@ -24,6 +24,7 @@ import (
 // askedFor is what this side knows of the change. For the rest, the job's word has to do.
 type askedFor struct {
 	repository, commit, content string
+	packet                      string  // of one that was uploaded
 	base                        *string // "" is a value too: that of a first commit
 	notes                       []string
 }
@@ -95,6 +96,9 @@ func (a askedFor) check(job *wire.Job, key string, proof, encoded []byte) (*jour
 		return nil, errors.New("the evidence and the receipt disagree")
 	case s.Repo != evidence.Digest([]byte(cmp.Or(a.repository, job.Repository))):
 		return nil, errors.New("the receipt is for another repository")
+	case a.packet != "" && s.Packet != a.packet && !objects:
+		return nil, errors.New("the receipt is for another packet")
+	case commit == "" && e.Admission.Uploaded: // Its assignment says which commit it shows, or nothing does.
 	case (s.Commit != commit || s.Base != base) && !objects:
 		return nil, fmt.Errorf("the receipt is for commit %s against %s, not for %s against %s", s.Commit, cmp.Or(s.Base, "nothing"), commit, cmp.Or(base, "nothing"))
 	case a.content != "" && s.Content != a.content:

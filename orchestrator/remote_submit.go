@@ -34,6 +34,7 @@ func (o SubmitOptions) submission() wire.Submit {
 		Worktree:   o.Worktree,
 		Lineage:    o.Lineage,
 		Again:      o.Again,
+		Assignment: o.Assignment,
 		Reviewer:   o.Reviewer,
 		Host:       o.Host,
 		Provider:   o.Provider,
@@ -57,6 +58,9 @@ func Submit(ctx context.Context, options SubmitOptions) (*Submitted, error) {
 	}
 	daemon, err := options.reachDaemon(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if options.ReviewOptions, err = options.withAssignment(ctx); err != nil {
 		return nil, err
 	}
 	return daemon.submit(ctx, options)
@@ -83,7 +87,11 @@ func (d *remoteDaemon) submit(ctx context.Context, o SubmitOptions) (*Submitted,
 		s.tell = func(string) {}
 	}
 	request := o.submission()
-	if o.Repository != "" {
+	if o.Packet != "" {
+		if err := s.sendPacket(ctx, o.ReviewOptions, &request); err != nil {
+			return nil, err
+		}
+	} else if o.Repository != "" {
 		request.Range, s.asked = o.Range, askedByRange(o.Repository, o.Range)
 	} else if err := s.send(ctx, o.ReviewOptions, &request); err != nil {
 		return nil, err
@@ -96,7 +104,10 @@ func (d *remoteDaemon) submit(ctx context.Context, o SubmitOptions) (*Submitted,
 	ctx, stop := linger(ctx, 2*time.Second)
 	defer stop()
 	job, err := d.Submit(ctx, request, cmp.Or(o.IdempotencyKey, rand.Text()))
-	if err != nil {
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, problem.Refused("the daemon did not say whether it took the job, which %w", ErrLeftRunning).Hint("look for it with `sequester jobs`")
+	case err != nil:
 		return nil, err
 	}
 	s.Job = *job
@@ -114,6 +125,8 @@ func (o SubmitOptions) check(daemon *client.Client) error {
 			Hint("set the backend in the daemon's config and restart it").Hint(elsewhere)
 	case o.Repository != "" && o.Worktree:
 		return problem.Input("--worktree is for a repository here, and --repository names one of the daemon's").Hint("leave out one of the two")
+	case o.Repository != "" && o.Range == "":
+		return problem.Input("--repository needs a range").Hint("name it as the daemon's repository knows it, as in main..feature")
 	case len(key) > maxKeyBytes || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return problem.Input("the idempotency key is not one word of at most %d printable ASCII characters", maxKeyBytes).
 			Hint("use something like the id of the CI run")

@@ -27,6 +27,9 @@ func openUnlessServed(ctx context.Context, state home.State, onWait func()) (*jo
 	}
 	stop(nil)
 	lookout.Wait()
+	if err == nil {
+		fileInterrupted(j)
+	}
 	return j, err
 }
 

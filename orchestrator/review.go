@@ -21,6 +21,11 @@ type ReviewOptions struct {
 	Worktree bool
 	// Lineage names the evolving change, if not by its branch.
 	Lineage string
+	// Assignment is the digest of one to use up, or a file to hand over first.
+	Assignment string
+	// Packet is the folder of a finished packet, in place of a range. It authorizes only
+	// under an assignment.
+	Packet string
 	// Again spends an attempt where a stored verdict would be returned.
 	Again bool
 	// Out is a folder for the receipt, the evidence and the reports.
@@ -38,6 +43,10 @@ type ReviewOptions struct {
 // If a daemon is named or running, the review is its work.
 func Review(ctx context.Context, options ReviewOptions) (*Result, error) {
 	if err := clearOut(options.Out); err != nil {
+		return nil, err
+	}
+	options, err := options.withAssignment(ctx)
+	if err != nil {
 		return nil, err
 	}
 	for {
@@ -62,6 +71,11 @@ func reviewHere(ctx context.Context, options ReviewOptions) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	var remove func()
+	if o.packet, remove, err = options.archivePacket(ctx, state); err != nil {
+		return nil, err
+	}
+	defer remove()
 	opened, closeJournal := openInBackground(ctx, state, options.OnWait)
 	defer closeJournal()
 
@@ -82,7 +96,7 @@ func (o ReviewOptions) order() (order, error) {
 	settings, err := o.load()
 	return order{
 		id: journal.NewJobID(), settings: settings, source: packets.ResolveOptions{Dir: o.Dir, Range: o.Range, Worktree: o.Worktree},
-		lineage: o.Lineage, again: o.Again, progress: o.Progress,
+		lineage: o.Lineage, assignment: o.Assignment, again: o.Again, progress: o.Progress,
 	}, err
 }
 
@@ -96,13 +110,20 @@ func (j *job) review(ctx context.Context) (*journal.Record, error) {
 	if err := j.buildPacket(ctx); err != nil {
 		return nil, err
 	}
-	if stored, err := j.storedVerdict(ctx); stored != nil || err != nil {
+	if err := j.inOrder(ctx, j.openJournal, j.matchAssignment, j.takeTurn, j.checkAssignment); err != nil {
+		return nil, err
+	}
+	if j.evidence.Failed() { // No stored verdict answers a job that is not admitted.
+		return j.journal.Conclude(j.evidence)
+	}
+	if stored, err := j.storedVerdict(); stored != nil || err != nil {
 		return stored, err
 	}
 
 	err := j.inOrder(ctx,
 		j.seatPanel,
 		j.withSeats((*job).admit),
+		j.checkQualified,
 		j.checkCaps,
 		j.withSeats((*job).launch),
 		j.withSeats((*job).probe),

@@ -49,7 +49,7 @@ type daemon struct {
 
 // routes lists what the API has besides jobs, tokens and the log.
 func (d *daemon) routes() []func(*api.Router) {
-	return []func(*api.Router){}
+	return []func(*api.Router){d.admissionRoutes}
 }
 
 // Serve runs reviews for others until ctx ends, and then drains. It returns nil
@@ -76,6 +76,7 @@ func Serve(ctx context.Context, options ServiceOptions) (err error) {
 	if err := d.journal.CheckUnsealed(); err != nil {
 		return err
 	}
+	fileInterrupted(d.journal)
 	if err := d.findWitnesses(options.Config); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/report"
@@ -32,7 +33,10 @@ func (r runner) choose(request wire.Submit) (reviewer string, settings *config.S
 func (r runner) Inspect(ctx context.Context, task service.Task) (service.Change, error) {
 	asked := task.Request
 	if task.UploadKind == wire.Packet {
-		return service.Change{Commit: asked.Commit, Base: asked.Base, Lineage: asked.Lineage}, nil
+		return r.inspectUpload(task)
+	}
+	if asked.Commit == "" && asked.Range == "" {
+		return service.Change{}, problem.Input("the request names no change").Hint("give the commit whose objects were uploaded, and its base")
 	}
 	workspace, err := r.state.NewWorkspace()
 	if err != nil {

@@ -100,6 +100,7 @@ Exit status:
 		policyCommand(), ledgerCommand(), attemptsCommand(), runtimeCommand(), deviceCommand())
 	root.AddCommand(submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand())
 	root.AddCommand(tokenCommand(), consoleCommand())
+	root.AddCommand(assignmentCommand(), qualifyCommand())
 	return root
 }
 

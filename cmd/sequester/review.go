@@ -39,6 +39,7 @@ func addChangeFlags(cmd *cobra.Command, options *orchestrator.ReviewOptions) {
 	addDaemonFlags(cmd, &options.DaemonOptions)
 	addDirFlag(cmd, &options.Dir)
 	addReviewerFlags(cmd, &options.Choices)
+	addAdmissionFlags(cmd, options)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Lineage, "lineage", "", "`NAME` of the evolving change (default: its branch)")
 	flags.BoolVar(&options.Again, "again", false, "spend an attempt instead of returning a stored verdict")

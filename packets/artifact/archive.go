@@ -12,29 +12,29 @@ import (
 	"github.com/sequester/sequester/packets/internal/nofollow"
 )
 
-// WriteArchive writes the packet in dir as a layer's tar archive, uncompressed. It
-// refuses a packet that does not verify against its own manifest.
-func WriteArchive(ctx context.Context, w io.Writer, dir string) error {
+// WriteArchive writes the packet in dir as a layer's tar archive, uncompressed, and
+// returns its digest. It refuses a packet that does not verify against its own manifest.
+func WriteArchive(ctx context.Context, w io.Writer, dir string) (digest string, err error) {
 	root, err := nofollow.Root(dir)
 	if err != nil {
-		return notAPacket(err)
+		return "", notAPacket(err)
 	}
 	defer root.Close()
 	first, err := describeManifest(root)
 	if err != nil {
-		return notAPacket(err)
+		return "", notAPacket(err)
 	}
 	manifest, err := packets.Verify(dir, first.SHA256)
 	if err != nil {
-		return notAPacket(err)
+		return "", notAPacket(err)
 	}
 	archive := tar.NewWriter(w)
 	for _, f := range append([]packets.File{first}, contents(manifest)...) {
 		if err := cmp.Or(ctx.Err(), add(archive, root, f)); err != nil {
-			return err
+			return "", err
 		}
 	}
-	return archive.Close()
+	return first.SHA256, archive.Close()
 }
 
 // ReadArchive unpacks an archive that anyone may have written into the empty folder

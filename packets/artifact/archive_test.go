@@ -17,7 +17,8 @@ func sectionOf(data []byte) *io.SectionReader {
 func TestArchiveCarriesAPacketAndNothingElse(t *testing.T) {
 	packet := build(t)
 	var archive bytes.Buffer
-	check(t, WriteArchive(t.Context(), &archive, packet.Dir))
+	_, err := WriteArchive(t.Context(), &archive, packet.Dir)
+	check(t, err)
 	if digest, _, err := ReadArchive(sectionOf(archive.Bytes()), t.TempDir()); err != nil || digest != packet.Digest {
 		t.Fatalf("digest %s, error %v", digest, err)
 	}
@@ -42,7 +43,7 @@ func TestArchiveCarriesAPacketAndNothingElse(t *testing.T) {
 	}
 
 	check(t, os.WriteFile(packet.Dir+"/tree/.env", nil, 0o600))
-	if err := WriteArchive(t.Context(), io.Discard, packet.Dir); err == nil {
+	if _, err := WriteArchive(t.Context(), io.Discard, packet.Dir); err == nil {
 		t.Error("a packet with an extra file was written")
 	}
 }

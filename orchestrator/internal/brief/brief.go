@@ -17,12 +17,8 @@ import (
 //go:embed instructions.txt
 var standingInstructions string
 
-const (
-	// maxListBytes bounds each list in the prompt. The diff is never cut.
-	maxListBytes = 16 << 10
-	// toolBytes is about what the tools' descriptions add to a request.
-	toolBytes = 2 << 10
-)
+// maxListBytes bounds each list in the prompt. The diff is never cut.
+const maxListBytes = 16 << 10
 
 // Instructions returns the standing instructions followed by the operator's.
 func Instructions(operators string) string {
@@ -34,18 +30,17 @@ func Instructions(operators string) string {
 
 // Brief is the material for one review.
 type Brief struct {
-	instructions string
-	Pages        []Page
-	changes      []packets.Change
+	Pages   []Page
+	changes []packets.Change
 	// Marker fences untrusted text. It comes from the packet's digest, which
 	// nothing inside the packet can contain.
 	Marker string
 }
 
-// New prepares the brief for a packet whose change.diff is diff. operators
-// are the operator's own instructions, and pageBytes is 0 for the usual.
-func New(packet *packets.Packet, diff, operators string, pageBytes int) *Brief {
-	b := &Brief{instructions: Instructions(operators), changes: packet.Manifest.Changes, Marker: packet.Digest[:32]}
+// New prepares the brief for a packet whose change.diff is diff. pageBytes is 0 for
+// the usual.
+func New(packet *packets.Packet, diff string, pageBytes int) *Brief {
+	b := &Brief{changes: packet.Manifest.Changes, Marker: packet.Digest[:32]}
 	pieces := cut(diff, cmp.Or(pageBytes, PageBytes))
 	var offset int64
 	for i, piece := range pieces {
@@ -78,9 +73,9 @@ func (b *Brief) Prompt(checked, earlier []review.Finding) string {
 }
 
 // LeastRequests returns the sizes of the fewest and smallest requests in which
-// a model can read the whole diff.
-func (b *Brief) LeastRequests() []int64 {
-	sizes := []int64{toolBytes + encodedSize(b.instructions) + encodedSize(b.Prompt(nil, nil))}
+// a model can read the whole diff, given that of the first.
+func (b *Brief) LeastRequests(first int64) []int64 {
+	sizes := []int64{first}
 	if len(b.Pages) > 1 {
 		sizes = append(sizes, sizes[0])
 		for _, page := range b.Pages {

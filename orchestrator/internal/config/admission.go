@@ -43,3 +43,14 @@ func (s *Settings) admissionPolicy() evidence.AdmissionPolicy {
 
 // Account returns the one account that the model is called with.
 func (m *Model) Account() journal.Account { return journal.Account{Provider: m.Provider, Key: m.Key} }
+
+// ForTrial returns one model's settings with the budget of a qualification: one request,
+// with room for an agent program's own prompt, and never more than a review may spend.
+func (s *Settings) ForTrial() *Settings {
+	trial, model := *s, *s.Model
+	b := &model.Budget
+	b.Requests, b.Bytes, b.Tokens = 1, min(b.Bytes, 2<<20), min(b.Tokens, 300_000)
+	b.OutputTokens, b.Time = min(b.OutputTokens, 1024), min(b.Time, time.Minute)
+	trial.Model, trial.Limits.Time = &model, min(s.Limits.Time, 90*time.Second)
+	return &trial
+}

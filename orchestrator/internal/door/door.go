@@ -104,6 +104,7 @@ func (d *Door) Close(ctx context.Context, e *evidence.Evidence, hostErr error) {
 		e.Fail(evidence.GateFailed, s.broken)
 	case s.lastFault != nil:
 		e.Fail(describeFault(*s.lastFault))
+	case s.trialEnded: // We stopped the Task Host, and wanted no answer.
 	case hostErr != nil:
 		e.Fail(evidence.HostFailed, hostErr)
 	case s.dialect != nil && !s.checkedIn:
@@ -112,7 +113,7 @@ func (d *Door) Close(ctx context.Context, e *evidence.Evidence, hostErr error) {
 		e.Fail(evidence.NoAnswer, problem.Refused("the model never called %s", review.SubmitReview).
 			Hint("review again, or choose a model that can call tools"))
 	}
-	if unread := s.unread(); len(unread) > 0 && e.Answer() == nil {
+	if unread := s.unread(); len(unread) > 0 && e.Answer() == nil && s.endTrial == nil {
 		e.Fail(evidence.DiffUnread, fmt.Errorf("the model was not shown %d of %s, with changes to %s",
 			len(unread), evidence.Count(len(s.shown), "diff page"), evidence.Name(s.brief.FilesOn(unread))))
 	}

@@ -56,7 +56,7 @@ func newHostSpeaking(t *testing.T, dialect review.Dialect, replies ...provider.R
 	attempt, err := h.journal.Reserve(h.evidence, journal.Caps{PerContent: 1, PerLineage: 1, Faults: 1})
 	must(err)
 
-	b := brief.New(&packets.Packet{Digest: strings.Repeat("a", 64), Manifest: &packets.Manifest{}}, strings.Repeat("+line\n", brief.PageBytes/5), "", 0)
+	b := brief.New(&packets.Packet{Digest: strings.Repeat("a", 64), Manifest: &packets.Manifest{}}, strings.Repeat("+line\n", brief.PageBytes/5), 0)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(err)
 	h.url, h.pages = "http://"+listener.Addr().String(), b.Pages

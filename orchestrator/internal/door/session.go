@@ -50,14 +50,15 @@ type session struct {
 	hooked map[string]bool
 	// numbers has the decisions on each call id, which a provider may use again, and
 	// returned those whose result is on record.
-	numbers   map[string][]int
-	returned  map[int]bool
-	checkedIn bool
-	hooks     int
-	decisions int
-	submitted int
-	shown     []bool        // by page
-	pending   map[int][]int // by provider call, the places of the submissions in its reply
+	numbers    map[string][]int
+	returned   map[int]bool
+	checkedIn  bool
+	trialEnded bool
+	hooks      int
+	decisions  int
+	submitted  int
+	shown      []bool        // by page
+	pending    map[int][]int // by provider call, the places of the submissions in its reply
 	// lastFault is the latest call that failed, if none was answered since.
 	lastFault *broker.Event
 	// broken is why the gate shut. It stays shut.
@@ -207,12 +208,15 @@ func (s *session) Record(_ context.Context, event broker.Event) error {
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	late := s.trialEnded
 	if s.endTrial != nil && event.Stage == broker.Settled {
+		s.trialEnded = true
 		s.endTrial()
 	}
 	switch {
 	case err != nil:
 		return s.shut(err)
+	case late: // The Task Host asked again before it could be stopped, and was refused.
 	case event.Stage == broker.Sent, event.Outcome == broker.NoRoute, event.Outcome == broker.Cancelled:
 	case event.Outcome == broker.Answered:
 		s.lastFault = nil

@@ -21,7 +21,8 @@ type Journal struct {
 	log   *ledger.Ledger
 	state home.State
 	// succeeds is the origin of the ledger whose place this one took, if any.
-	succeeds string
+	succeeds    string
+	interrupted []string
 	// counting is held from reading a count until the new one is durable.
 	counting sync.Mutex
 	turns    turns

@@ -87,9 +87,13 @@ func (j *Journal) closeInterrupted() error {
 		if err := j.closeOpen(open.Key, open.Data); err != nil {
 			return err
 		}
+		j.interrupted = append(j.interrupted, open.Key[len(openPrefix):])
 	}
 	return nil
 }
+
+// Interrupted returns the jobs and seats that Open closed.
+func (j *Journal) Interrupted() []string { return j.interrupted }
 
 func (j *Journal) closeOpen(key string, outline []byte) error {
 	e, err := evidence.Decode(outline)

@@ -17,6 +17,7 @@ type reviewJSON struct {
 	Attempt    int                 `json:"attempt"`
 	Round      int                 `json:"round"`
 	Earlier    evidence.Past       `json:"earlier_attempts,omitempty"`
+	Admission  evidence.Admission  `json:"admission,omitzero"`
 	Stored     bool                `json:"stored"`
 	Reasons    []string            `json:"reasons"`
 	Hints      []string            `json:"hints"`
@@ -44,7 +45,7 @@ func (r Report) JSON() ([]byte, error) {
 		hints = append(hints, reason.Cure...)
 	}
 	return safetext.JSON(reviewJSON{
-		Job: r.Job, Verdict: r.Verdict, Authorizes: r.Authorizes, Attempt: r.Attempt, Round: r.Round, Earlier: r.Past(), Stored: r.Stored,
+		Job: r.Job, Verdict: r.Verdict, Authorizes: r.Authorizes, Attempt: r.Attempt, Round: r.Round, Earlier: r.Past(), Admission: r.Admission, Stored: r.Stored,
 		Reasons: r.reasonLines(), Hints: hints, Notes: notNil(r.Notes), Summary: r.summary(),
 		Findings: r.Findings(), FollowUps: notNil(r.followUps()), Probes: notNil(r.Probes), Changes: notNil(r.Packet.Changes), Spend: r.Spend, Panel: r.panelJSON(),
 		Commit: r.Candidate.Commit, Base: r.Candidate.Base, Packet: r.Packet.Digest, Policy: r.Policy.Digest(),

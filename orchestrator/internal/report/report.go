@@ -53,6 +53,7 @@ func (r Report) overview() []fact {
 	if r.Succeeds == "" && r.Past() == evidence.PastUnknown {
 		facts = append(facts, fact{"Earlier attempts", "unknown: the assignment that began this lineage could not show them"})
 	}
+	facts = append(facts, r.admission()...)
 	if r.Earlier != nil {
 		facts = append(facts, fact{"Sent back", fmt.Sprintf("by job %s; the model was given %s of it", r.Earlier.Job, evidence.Count(r.Earlier.Findings, "finding"))})
 	}
@@ -73,6 +74,8 @@ func (r Report) change() string {
 	c := r.Candidate
 	what := short(c.Base) + ".." + short(c.Commit)
 	switch {
+	case r.Admission.Uploaded && !r.Admission.Assigned():
+		what = "uploaded packet " + short(r.Packet.Digest)
 	case c.Worktree:
 		what = "uncommitted snapshot " + short(c.Commit)
 	case c.Base == "":

@@ -46,7 +46,7 @@ func checkForm(r wire.Submit, key string) (wire.Submit, error) {
 		return r, problem.Input("test is over %d bytes", maxCommandBytes).Hint("give the name of a test in the daemon's config")
 	case r.Range != "" && (r.Upload != "" || r.Commit != "" || r.Base != ""):
 		return r, problem.Input("a range goes with no upload, commit or base").Hint("give a range of a configured repository, or the commit and its base")
-	case r.Range == "" && r.Commit == "":
+	case r.Range == "" && r.Commit == "" && r.Upload == "": // A packet has no commit.
 		return r, problem.Input("the request names no change").Hint("give the commit and its base, or a range of a configured repository")
 	case r.Commit != "" && r.Commit == r.Base:
 		return r, problem.Input("the commit is its own base").Hint("give the commit that it builds on as the base")
