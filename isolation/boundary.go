@@ -17,7 +17,10 @@ type Boundary struct {
 	Mounts []Mount
 	Env    []string // NAME=value; HOME is set by the sandbox
 	Proc   bool     // mount a /proc that shows only the sandbox's processes
-	Limits Limits
+	// Writable makes a place to build and run programs: the working directory and
+	// /dev are tmpfs like HOME and /tmp, and files in all four can be run.
+	Writable bool
+	Limits   Limits
 }
 
 // A Mount shows the host's file or folder Source at Target, read-only.
@@ -32,7 +35,7 @@ type Limits struct {
 	Time      time.Duration // from Launch
 	Memory    int64         // bytes
 	Output    int64         // bytes in one task's result, and in all that the sandbox prints
-	Disk      int64         // bytes in each of HOME and /tmp
+	Disk      int64         // bytes in each writable folder
 	Processes int           // processes and threads, the init's own among them
 }
 

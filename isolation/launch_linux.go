@@ -84,6 +84,7 @@ func planFor(b Boundary, limits Limits) (layout.Plan, error) {
 		Binds:     binds,
 		Env:       b.Env,
 		Proc:      b.Proc,
+		Writable:  b.Writable,
 		Seccomp:   seccomp.Profile(seccomp.Native),
 		Memory:    limits.Memory,
 		Disk:      limits.Disk,
@@ -108,19 +109,20 @@ func resolve(source string) (string, error) {
 
 func declare(plan layout.Plan, proc bool, limits Limits) Declared {
 	d := Declared{
-		Writable: []string{layout.Home, layout.Tmp},
-		Init:     filepath.Join(layout.InitDir, plan.Spec.Process.Args[0]),
-		Home:     layout.Home,
-		WorkDir:  layout.WorkDir,
-		Canary:   layout.Canary,
-		Proc:     proc,
-		Env:      plan.Env,
-		Limits:   limits,
+		Init:    filepath.Join(layout.InitDir, plan.Spec.Process.Args[0]),
+		Home:    layout.Home,
+		WorkDir: layout.WorkDir,
+		Canary:  layout.Canary,
+		Proc:    proc,
+		Env:     plan.Env,
+		Limits:  limits,
 	}
 	for _, m := range plan.Spec.Mounts {
 		switch {
 		case layout.IsDevice(m):
 			d.Devices = append(d.Devices, m.Destination)
+		case m.Type == layout.TypeTmpfs && m.Destination != layout.Canary:
+			d.Writable = append(d.Writable, m.Destination)
 		case m.Type == layout.TypeBind:
 			d.ReadOnly = append(d.ReadOnly, m.Destination)
 		}

@@ -18,6 +18,7 @@ type running interface {
 	Door() net.Listener
 	PID() int
 	CgroupLimits() (memory, processes int64, err error)
+	LimitReached() error
 	Call(ctx context.Context, task string, input []byte) ([]byte, error)
 	Close() error
 }
@@ -36,7 +37,7 @@ type Info struct {
 // probes hold it to. Paths are the sandbox's own.
 type Declared struct {
 	ReadOnly []string // the Boundary's mounts and the init's files
-	Writable []string // HOME and /tmp
+	Writable []string // HOME and /tmp, and what Boundary.Writable adds
 	Devices  []string
 	Init     string // the executable
 	Home     string
@@ -77,6 +78,10 @@ func (s *Sandbox) PID() int { return s.session.PID() }
 func (s *Sandbox) CgroupLimits() (memory, processes int64, err error) {
 	return s.session.CgroupLimits()
 }
+
+// LimitReached names the memory or process limit, if the kernel has killed a
+// process or refused a new one because of it. Without a cgroup it cannot tell.
+func (s *Sandbox) LimitReached() error { return s.session.LimitReached() }
 
 // Door returns the listener at DoorAddress on the sandbox's own loopback, which
 // nothing else can reach. It is closed when the sandbox ends, and from the start

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/isolation/runtimes/internal/collect"
+	"github.com/sequester/sequester/isolation/runtimes/internal/tree"
 )
 
 // collectorVersion goes up whenever a Source would give other files than before.
@@ -48,6 +49,11 @@ func (s *Store) collect(ctx context.Context, source Source) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, link := range source.Links {
+		if err := chosen.Files.Put(link.To, &tree.Node{Kind: tree.Link, Target: link.From}); err != nil {
+			return nil, err
+		}
+	}
 	work, err := s.newScratch()
 	if err != nil {
 		return nil, err
@@ -82,7 +88,7 @@ func readMemo(name string) (digest string, stamps []byte) {
 
 func (s Source) request() (collect.Request, error) {
 	var items []collect.Item
-	for _, item := range slices.Concat(s.Programs, s.Trees) {
+	for _, item := range slices.Concat(s.Programs, s.Trees, s.Links) {
 		if !path.IsAbs(item.To) || path.Clean(item.To) != item.To || item.To == "/" {
 			return collect.Request{}, problem.Input("%q is not a clean absolute path below the root", item.To)
 		}
@@ -96,7 +102,7 @@ func (s Source) request() (collect.Request, error) {
 		items = append(items, collect.Item{From: from, To: item.To})
 	}
 	n := len(s.Programs)
-	return collect.Request{Programs: items[:n], Trees: items[n:], Skip: s.Skip, LibraryPath: os.Getenv(libraryPathName)}, nil
+	return collect.Request{Programs: items[:n], Trees: items[n : n+len(s.Trees)], Skip: s.Skip, LibraryPath: os.Getenv(libraryPathName)}, nil
 }
 
 func withLibraryPath(env, dirs []string) []string {

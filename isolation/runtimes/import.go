@@ -33,7 +33,7 @@ const DefaultMaxSize = 8 << 30
 
 // ImportOptions name an image.
 type ImportOptions struct {
-	Name string // the Task Host
+	Name string // the Task Host, or the toolchain
 	// From is REGISTRY/REPOSITORY@sha256:HEX, an OCI layout or a tarball. The
 	// last two take @sha256:HEX too, and need it if they hold several images.
 	From string
@@ -41,6 +41,7 @@ type ImportOptions struct {
 	// it, From may have a tag in place of a digest.
 	Digest  string
 	Version string // the Task Host's, in place of the image's label
+	Entry   string // a program's absolute path, in place of the image's entrypoint
 	MaxSize int64  // bytes in the files of all layers
 	// CredentialHelpers lets the programs named in Docker's config be run.
 	CredentialHelpers bool
@@ -82,6 +83,9 @@ func (s *Store) importImage(ctx context.Context, opts ImportOptions) (*Runtime, 
 		return nil, err
 	}
 	r := record{Name: opts.Name, Version: cmp.Or(opts.Version, config.Labels[versionLabel]), Env: environment(config.Env)}
+	if opts.Entry != "" {
+		config.Entrypoint = []string{opts.Entry}
+	}
 	if r.Entry, err = entry(config, r, files); err != nil {
 		return nil, err
 	}

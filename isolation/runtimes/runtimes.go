@@ -1,4 +1,4 @@
-// Package runtimes keeps the exact files that a Task Host needs, pinned by digest.
+// Package runtimes keeps the exact files that a Task Host or a toolchain needs, pinned by digest.
 //
 // A runtime is collected from an installed program or imported from an OCI
 // image. Either way it is a copy that never changes, so it is hashed once. Any
@@ -28,6 +28,8 @@ type Source struct {
 	// of their libraries that the host has. A link is kept only if its target is
 	// collected too.
 	Trees []Item
+	// Links are symbolic links to make: at To, leading to From, both inside the sandbox.
+	Links []Item
 	// Skip holds glob patterns of names in Trees to leave out. One with a slash
 	// is matched against the path below the tree.
 	Skip  []string

@@ -92,6 +92,8 @@ func rights(access layout.Access, folder bool) landlock.AccessFSSet {
 		set = read | ll.AccessFSExecute
 	case layout.Write:
 		set = read | change | manage
+	case layout.Build:
+		set = read | change | manage | ll.AccessFSExecute
 	case layout.Device:
 		set = read | change | ll.AccessFSIoctlDev
 	}

@@ -5,13 +5,14 @@ import "github.com/opencontainers/runtime-spec/specs-go"
 // Access is what Landlock allows at and under a path.
 type Access int
 
-// The kinds of Access. None allows both writing and executing.
+// The kinds of Access. Only Build allows both writing and executing.
 const (
 	List   Access = iota // list folders
 	Read                 // List, and read files
 	Run                  // Read, and execute
 	Write                // Read, and create, change and remove
 	Device               // read and write one device node
+	Build                // Write, and execute
 )
 
 // A Grant is a Landlock rule. What no Grant allows is denied.
@@ -22,11 +23,13 @@ type Grant struct {
 
 // grants repeats what the mounts say, so that a mistake in the mounts, or a way
 // round them, does not open the host's files.
-func grants(mounts []specs.Mount) []Grant {
+func grants(mounts []specs.Mount, writable bool) []Grant {
 	list := []Grant{{"/", List}}
 	for _, m := range mounts {
 		switch {
 		case m.Destination == Canary:
+		case m.Type == TypeTmpfs && writable:
+			list = append(list, Grant{m.Destination, Build})
 		case m.Type == TypeTmpfs:
 			list = append(list, Grant{m.Destination, Write})
 		case m.Type == TypeProc:

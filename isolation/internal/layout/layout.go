@@ -18,6 +18,7 @@ const (
 	Tmp     = "/tmp"
 	WorkDir = "/work"
 	Proc    = "/proc"
+	Dev     = "/dev"
 	InitDir = "/.sequester/bin"
 	// Canary is a writable mount that Landlock grants nothing on. Being refused
 	// there shows that Landlock is in force.
@@ -40,7 +41,7 @@ const (
 )
 
 // Reserved returns the paths that a boundary's mounts must keep clear of.
-func Reserved() []string { return []string{Home, Tmp, WorkDir, Proc, "/dev", path.Dir(InitDir)} }
+func Reserved() []string { return []string{Home, Tmp, WorkDir, Proc, Dev, path.Dir(InitDir)} }
 
 // Within reports whether the clean path p is dir or lies under it.
 func Within(p, dir string) bool {
@@ -62,7 +63,7 @@ type Request struct {
 	Init                    Program
 	Binds                   []Bind
 	Env                     []string
-	Proc                    bool
+	Proc, Writable          bool
 	Seccomp                 *specs.LinuxSeccomp
 	Memory, Disk, Processes int64
 }
@@ -111,7 +112,7 @@ func New(r Request) Plan {
 			Seccomp: r.Seccomp,
 		},
 	}
-	return Plan{Spec: spec, Grants: grants(spec.Mounts), Env: append([]string{"HOME=" + Home}, r.Env...)}
+	return Plan{Spec: spec, Grants: grants(spec.Mounts, r.Writable), Env: append([]string{"HOME=" + Home}, r.Env...)}
 }
 
 // Rlimit returns a limit that the sandbox cannot raise.
@@ -145,6 +146,9 @@ func mounts(r Request, initTarget string) []specs.Mount {
 		Tmpfs(Tmp, r.Disk),
 		Tmpfs(Canary, 4096),
 		ReadOnly(Bind{r.Init.Path, initTarget}),
+	}
+	if r.Writable {
+		list = append(list, Tmpfs(WorkDir, r.Disk), Tmpfs(Dev, r.Disk))
 	}
 	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"} {
 		list = append(list, specs.Mount{Type: TypeBind, Source: device, Destination: device, Options: []string{"rbind", "nosuid", "dev"}})

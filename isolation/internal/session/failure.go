@@ -56,6 +56,14 @@ func limitInLastWords(words string) wire.Limit {
 	return ""
 }
 
+// LimitReached returns nil unless the cgroup has enforced a limit.
+func (s *Session) LimitReached() error {
+	if limit := limitBetween(cgroup.Events{}, s.events()); limit != "" {
+		return s.exceeded(limit)
+	}
+	return nil
+}
+
 func (s *Session) events() cgroup.Events {
 	if s.group == nil {
 		return cgroup.Events{}

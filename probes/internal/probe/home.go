@@ -4,6 +4,7 @@ package probe
 
 import (
 	"os"
+	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -11,7 +12,7 @@ import (
 
 type homeReport struct {
 	InPlace   bool // HOME and the working directory are the declared ones
-	Entries   int  // in them and in /tmp
+	Entries   int  // in them and in the other writable places, but for the declared devices
 	Unbounded int  // writable places that are not a tmpfs within the disk limit
 	Listed    bool // each place could be listed, and a new file showed up in HOME
 }
@@ -22,7 +23,7 @@ func observeHome(r request) homeReport {
 	report := homeReport{InPlace: err == nil && cwd == d.WorkDir && os.Getenv("HOME") == d.Home, Listed: true}
 	for _, dir := range append(slices.Clone(d.Writable), ".") {
 		names, err := list(dir)
-		report.Entries += len(names)
+		report.Entries += len(slices.DeleteFunc(names, func(name string) bool { return slices.Contains(d.Devices, path.Join(dir, name)) }))
 		report.Listed = report.Listed && err == nil
 	}
 	for _, dir := range d.Writable {
