@@ -7,9 +7,10 @@ import (
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/client"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
-// ErrLeftRunning means that a review was called off, but the daemon could not be told.
+// ErrLeftRunning means that a command was interrupted, and its job may go on without it.
 var ErrLeftRunning = errors.New("may still be running")
 
 // findReviewer returns nil if the review is for this process to run. A daemon that was
@@ -51,8 +52,8 @@ func (d *remoteDaemon) review(ctx context.Context, o ReviewOptions) (*Result, er
 }
 
 func lostSight(id string, err error) error {
-	if !errors.Is(err, client.ErrUnreachable) {
+	if errors.Is(err, wire.ErrNotFound) || problem.IsInput(err) {
 		return err
 	}
-	return problem.Refused("%w", err).Hint("the job is not cancelled; once the daemon is back, run: sequester watch %s", id)
+	return problem.Refused("%w", err).Hint("the job is not cancelled; to take it up again, run: sequester watch %s", id)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
@@ -51,14 +52,15 @@ func (c *Client) FollowAll(ctx context.Context, each func(wire.Job) error) error
 
 // stream never returns nil.
 func (c *Client) stream(ctx context.Context, path string, each func(wire.Job) error) error {
-	for o := new(outage); ; {
+	for o := (&outage{reading: true}); ; {
 		err := c.exchange(ctx, request{method: http.MethodGet, path: path}, func(_ int, body io.Reader) error {
-			// Any byte, even of a comment, shows that the daemon is back.
-			events := bufio.NewReader(body)
-			if _, err := events.Peek(1); err == nil {
-				*o = outage{}
-			}
-			return c.readEvents(events, each)
+			opened := time.Now()
+			// Only a stream that lasts ends an outage: a stopping daemon cuts each one short.
+			return c.readEvents(watched{body, func() {
+				if time.Since(opened) > longestPause {
+					o.since = time.Time{}
+				}
+			}}, each)
 		})
 		if err := c.waitOut(ctx, o, err); err != nil {
 			return err
@@ -66,7 +68,26 @@ func (c *Client) stream(ctx context.Context, path string, each func(wire.Job) er
 	}
 }
 
-// readEvents reads server-sent events, and passes over those of other types. It never returns nil.
+// dispatch passes over the kinds of event that it does not know.
+func (c *Client) dispatch(kind string, data []byte, each func(wire.Job) error) error {
+	switch kind {
+	case "job":
+		var job wire.Job
+		if err := json.Unmarshal(data, &job); err != nil {
+			return c.garbled(err)
+		}
+		return each(job)
+	case "problem":
+		var p wire.Problem
+		if err := json.Unmarshal(data, &p); err != nil {
+			return c.garbled(err)
+		}
+		return Error(p)
+	}
+	return nil
+}
+
+// readEvents reads server-sent events. It never returns nil.
 func (c *Client) readEvents(body io.Reader, each func(wire.Job) error) error {
 	tooLong := c.garbled(fmt.Errorf("an event is over the limit of %d bytes", maxEventBytes))
 	lines := bufio.NewScanner(body)
@@ -83,14 +104,8 @@ func (c *Client) readEvents(body io.Reader, each func(wire.Job) error) error {
 				return tooLong
 			}
 		case len(lines.Bytes()) == 0:
-			if kind == "job" {
-				var job wire.Job
-				if err := json.Unmarshal(data, &job); err != nil {
-					return c.garbled(err)
-				}
-				if err := each(job); err != nil {
-					return err
-				}
+			if err := c.dispatch(kind, data, each); err != nil {
+				return err
 			}
 			kind, data = "", data[:0]
 		}

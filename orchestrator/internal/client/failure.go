@@ -114,15 +114,22 @@ func (c *Client) unreachable(err error) error {
 
 // An outage is a run of failures that a restart of the daemon would explain.
 type outage struct {
-	since time.Time
-	pause time.Duration
+	// reading says that no budget is at stake, so a limit can only mean that the daemon is busy.
+	reading bool
+	since   time.Time
+	pause   time.Duration
+}
+
+const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
+
+func (o *outage) explains(err error) bool {
+	return errors.Is(err, ErrUnreachable) || errors.Is(err, wire.ErrDraining) || o.reading && errors.Is(err, wire.ErrOverQuota)
 }
 
 // waitOut returns nil once it is time to try again.
 func (c *Client) waitOut(ctx context.Context, o *outage, err error) error {
-	const firstPause, longestPause = 50 * time.Millisecond, 2 * time.Second
 	switch {
-	case !errors.Is(err, ErrUnreachable) && !errors.Is(err, wire.ErrDraining):
+	case !o.explains(err):
 		return err
 	case o.since.IsZero():
 		o.since, o.pause = time.Now(), firstPause
@@ -143,13 +150,13 @@ func (c *Client) waitOut(ctx context.Context, o *outage, err error) error {
 }
 
 // persist repeats a call, which must be safe to repeat, through an outage.
-func persist[T any](ctx context.Context, c *Client, call func() (T, error)) (T, error) {
-	for o := new(outage); ; {
+func persist[T any](ctx context.Context, c *Client, o outage, call func() (T, error)) (T, error) {
+	for {
 		result, err := call()
 		if err == nil {
 			return result, nil
 		}
-		if err := c.waitOut(ctx, o, err); err != nil {
+		if err := c.waitOut(ctx, &o, err); err != nil {
 			return result, err
 		}
 	}

@@ -21,7 +21,7 @@ func (c *Client) Info(ctx context.Context) (*wire.Info, error) {
 // Upload sends a file, through any outage.
 func (c *Client) Upload(ctx context.Context, kind wire.UploadKind, file *io.SectionReader) (*wire.Upload, error) {
 	r := request{method: http.MethodPost, path: "/v1/uploads?kind=" + string(kind), body: file, contentType: "application/octet-stream"}
-	return persist(ctx, c, func() (*wire.Upload, error) { return decode[wire.Upload](ctx, c, r) })
+	return persist(ctx, c, outage{}, func() (*wire.Upload, error) { return decode[wire.Upload](ctx, c, r) })
 }
 
 // Submit asks for a job, through any outage. However often it has to ask, the key makes that one job.
@@ -31,7 +31,7 @@ func (c *Client) Submit(ctx context.Context, s wire.Submit, key string) (*wire.J
 		return nil, err
 	}
 	r.key = key
-	job, err := persist(ctx, c, func() (*wire.Job, error) { return decode[wire.Job](ctx, c, r) })
+	job, err := persist(ctx, c, outage{}, func() (*wire.Job, error) { return decode[wire.Job](ctx, c, r) })
 	if err == nil && !isID(job.ID) {
 		return nil, c.garbled(fmt.Errorf("%.80q is not the id of a job", job.ID))
 	}
@@ -66,7 +66,7 @@ func (c *Client) File(ctx context.Context, id, name string, limit int64) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	return persist(ctx, c, func() ([]byte, error) { return c.Get(ctx, path+"/files/"+name, limit) })
+	return persist(ctx, c, outage{reading: true}, func() ([]byte, error) { return c.Get(ctx, path+"/files/"+name, limit) })
 }
 
 // Jobs returns one page of a listing.
