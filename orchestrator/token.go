@@ -11,6 +11,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/client"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
+	"github.com/sequester/sequester/packets"
 )
 
 const tokensRoute = "/v1/tokens"
@@ -24,7 +25,8 @@ type TokenOptions struct {
 	Role string
 	// Lifetime is whole seconds. 0 is the default of 90 days.
 	Lifetime time.Duration
-	// Repositories, if there are any, are the only ones that it reaches.
+	// Repositories, if there are any, are the only ones that it reaches. A clone URL
+	// stands for its name.
 	Repositories []string
 	// Replace ends a live token of the same name, which is otherwise an error.
 	Replace bool
@@ -47,7 +49,13 @@ func CreateToken(ctx context.Context, o TokenOptions) (*Token, error) {
 		return nil, problem.Input("a token's lifetime is whole seconds, and %v is not", o.Lifetime).Hint("choose one such as 12h or 30d")
 	}
 	request := wire.TokenRequest{
-		Name: o.Name, Role: wire.Role(strings.ToLower(o.Role)), Lifetime: int64(o.Lifetime / time.Second), Repositories: o.Repositories, Replace: o.Replace,
+		Name: o.Name, Role: wire.Role(strings.ToLower(o.Role)), Lifetime: int64(o.Lifetime / time.Second), Replace: o.Replace,
+	}
+	for _, name := range o.Repositories {
+		if strings.Contains(name, "://") || strings.HasPrefix(name, "git@") {
+			name = packets.RepositoryName(name)
+		}
+		request.Repositories = append(request.Repositories, name)
 	}
 	if err := access.CheckRequest(request); err != nil {
 		return nil, err
