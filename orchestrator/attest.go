@@ -18,7 +18,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/audit"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/intoto"
-	"github.com/sequester/sequester/orchestrator/internal/journal"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
 // AttestOptions say which receipt to export.
@@ -43,26 +43,37 @@ func Attest(ctx context.Context, options AttestOptions) (envelope []byte, err er
 			return nil, err
 		}
 	}
-	if err := needLedger(attestWhereReviewed); err != nil {
-		return nil, err
-	}
-	// The ledger is held from the check to the signature, so no verdict comes between.
-	err = options.with(ctx, func(j *journal.Journal) error {
-		proven, err := standingReceipt(ctx, j.Ledger(), data)
-		if err == nil {
-			envelope, err = intoto.Envelope(j.Ledger(), proven, data)
-		}
-		return err
-	})
+	done, err := attestReceipt().run(ctx, options.LedgerOptions, wire.Attest{Receipt: string(data)})
 	if err != nil {
 		return nil, err
 	}
+	envelope = []byte(done.Envelope)
 	if options.Out != "" {
 		if err := home.Replace(options.Out, envelope); err != nil {
 			return nil, problem.Refused("write the attestation: %w", err)
 		}
 	}
 	return envelope, nil
+}
+
+func attestReceipt() errand[wire.Attest, wire.Attestation] {
+	return errand[wire.Attest, wire.Attestation]{
+		path: "/v1/attestations", summary: "Sign a receipt as an in-toto statement", roles: []wire.Role{wire.Owner, wire.Releaser},
+		do: keeper.attest, noLedger: attestWhereReviewed,
+	}
+}
+
+func (k keeper) attest(ctx context.Context, caller wire.Caller, in wire.Attest) (*wire.Attestation, error) {
+	data := []byte(in.Receipt)
+	proven, err := standingReceipt(ctx, k.journal.Ledger(), data)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkReach(caller, proven.Statement); err != nil {
+		return nil, err
+	}
+	envelope, err := intoto.Envelope(k.journal.Ledger(), proven, data)
+	return &wire.Attestation{Envelope: string(envelope)}, err
 }
 
 const attestWhereReviewed = "only the ledger that gave a receipt attests to it; run this where the review ran, with the same SEQUESTER_HOME"

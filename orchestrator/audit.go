@@ -14,6 +14,7 @@ import (
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator/internal/audit"
+	"github.com/sequester/sequester/orchestrator/internal/client"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 )
 
@@ -150,7 +151,8 @@ func (a *auditRun) isOwn() bool { return a.options.Log.Location == "" }
 // poll is pass, but leaves the own ledger to the reviews while it has not changed.
 func (a *auditRun) poll(ctx context.Context, last *AuditReport) (*AuditReport, error) {
 	if a.isOwn() && last != nil {
-		if size, err := ledger.ReadSize(a.state.Ledger()); err == nil && size == last.Size {
+		key, _ := ledger.ReadKey(a.state.Ledger()) // The log may be that of a daemon elsewhere.
+		if size, err := ledger.ReadSize(a.state.Ledger()); err == nil && size == last.Size && strings.HasPrefix(key, last.Origin+"+") {
 			return last, nil
 		}
 	}
@@ -190,8 +192,28 @@ func (a *auditRun) checkOther(ctx context.Context) (*AuditReport, error) {
 	return a.Check(ctx, source, a.trust)
 }
 
+func (a *auditRun) checkDaemon(ctx context.Context, c *client.Client) (*AuditReport, error) {
+	info, err := c.Info(ctx)
+	if err != nil {
+		return a.Unreadable(err)
+	}
+	own, err := receipt.ParseTrust(info.Key)
+	if err != nil {
+		return nil, err
+	}
+	return a.Check(ctx, c.Log(), cmp.Or(a.trust, own))
+}
+
 // checkOwn adds nothing to the ledger: it makes none, and closes no attempt.
 func (a *auditRun) checkOwn(ctx context.Context) (*AuditReport, error) {
+	c, err := a.options.findDaemon(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if c != nil {
+		defer c.Close()
+		return a.checkDaemon(ctx, c)
+	}
 	dir := a.state.Ledger()
 	_, noKey := ledger.ReadKey(dir)
 	if _, noHead := ledger.ReadSize(dir); errors.Is(noKey, fs.ErrNotExist) && errors.Is(noHead, fs.ErrNotExist) {

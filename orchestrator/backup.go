@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/client"
 	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
 // BackupOptions name the folder of a backup.
@@ -20,24 +23,48 @@ type BackupOptions struct {
 }
 
 // Backup copies the ledger, with its private key, into a new folder, and returns
-// the number of entries. The copy is sealed: it signs nothing.
+// the number of entries. The copy is sealed: it signs nothing. A daemon goes on
+// reviewing meanwhile.
 func Backup(ctx context.Context, options BackupOptions) (size uint64, err error) {
-	state, vkey, err := existingLedger()
+	dir, err := filepath.Abs(options.Dir)
 	if err != nil {
 		return 0, err
 	}
-	if err := checkBackupPlace(options.Dir, state, vkey); err != nil {
-		return 0, err
-	}
-	log, err := ledger.Open(ctx, options.forState(state))
+	c, err := options.findDaemon(ctx)
 	if err != nil {
 		return 0, err
 	}
-	if size, err = log.Backup(ctx, options.Dir); err != nil {
+	if c != nil {
+		defer c.Close()
+		done, err := client.DoSlowly[wire.BackedUp](ctx, c, http.MethodPost, backupsRoute, wire.Backup{Folder: dir})
+		if err != nil {
+			return 0, err
+		}
+		return done.Size, nil
+	}
+
+	state, _, err := existingLedger()
+	if err != nil {
+		return 0, err
+	}
+	log, err := ledger.Open(ctx, options.forState(state)) // Not as a journal: a backup appends nothing.
+	if err != nil {
+		return 0, err
+	}
+	if size, err = backUp(ctx, state, log, dir); err != nil {
 		_ = log.Close() // It would only repeat a failure of the ledger.
 		return 0, err
 	}
 	return size, log.Close()
+}
+
+const backupsRoute = "/v1/ledger/backups"
+
+func backUp(ctx context.Context, state home.State, log *ledger.Ledger, dir string) (size uint64, err error) {
+	if err := checkBackupPlace(dir, state, log.Key()); err != nil {
+		return 0, err
+	}
+	return log.Backup(ctx, dir)
 }
 
 // checkBackupPlace keeps a backup out of the ledger's exports, which others read,
@@ -74,6 +101,9 @@ func isExport(dir string, trust *receipt.Trust) bool {
 // Restore makes a backup the ledger of a state folder that has none, and returns
 // the number of entries. The ledger stays sealed until CatchUp or Succeed.
 func Restore(ctx context.Context, options BackupOptions) (size uint64, err error) {
+	if err := options.refuseBesideDaemon(ctx, stopDaemonFirst); err != nil {
+		return 0, err
+	}
 	state, err := home.FindState()
 	if err != nil {
 		return 0, err

@@ -7,10 +7,9 @@ import (
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
-	"github.com/sequester/sequester/orchestrator/internal/entry"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
-	"github.com/sequester/sequester/orchestrator/internal/report"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
 const maxGrant = 100
@@ -22,9 +21,21 @@ type LedgerOptions struct {
 	OnWait func()
 }
 
-// LedgerKey returns the public key that verifies this state folder's receipts,
-// making the ledger if there is none yet.
+// LedgerKey returns the public key that verifies the receipts of a named daemon, or
+// else of this state folder, whose ledger it makes if there is none yet.
 func LedgerKey(ctx context.Context, options LedgerOptions) (string, error) {
+	c, err := options.findDaemon(ctx)
+	if err != nil {
+		return "", err
+	}
+	if c != nil && c.Named() {
+		defer c.Close()
+		info, err := c.Info(ctx)
+		if err != nil {
+			return "", err
+		}
+		return info.Key, nil
+	}
 	state, err := home.FindState()
 	if err != nil {
 		return "", err
@@ -40,56 +51,6 @@ func LedgerKey(ctx context.Context, options LedgerOptions) (string, error) {
 	return key, err
 }
 
-// LogOptions choose entries of the ledger.
-type LogOptions struct {
-	LedgerOptions
-	// Job, if set, keeps only that job's entries and its statement.
-	Job string
-}
-
-// LogEntry is an entry of the ledger.
-type LogEntry struct {
-	ledger.Entry
-	// Told says in words what the entry commits to. It is set only for a chosen job
-	// whose evidence is kept, and may quote the model.
-	Told string
-}
-
-// ReadLog calls visit with each chosen entry, oldest first.
-func ReadLog(ctx context.Context, options LogOptions, visit func(LogEntry) error) error {
-	return options.with(ctx, func(j *journal.Journal) error {
-		var story map[uint64]string
-		if e, err := j.ReadJob(options.Job); err == nil {
-			story = report.Story(e)
-		}
-		found, statementNext, seats := false, false, seatFinder{panel: options.Job}
-		for stored, err := range j.Ledger().Entries(0) {
-			if err = errors.Join(err, ctx.Err()); err != nil {
-				return err
-			}
-			parsed, _ := entry.Parse(stored.Data) // One that does not parse is of no job.
-			record, isRecord := parsed.(entry.Record)
-			ofJob := seats.owns(parsed) || isRecord && record.Header().Job == options.Job
-			if options.Job == "" || ofJob || statementNext {
-				found = true
-				if err := visit(LogEntry{stored, story[stored.Index]}); err != nil {
-					return err
-				}
-			}
-			switch parsed.(type) {
-			case *entry.End, *entry.Release:
-				statementNext = ofJob
-			default:
-				statementNext = false
-			}
-		}
-		if options.Job != "" && !found {
-			return journal.UnknownJob(options.Job)
-		}
-		return nil
-	})
-}
-
 // GrantOptions allow more attempts than the caps do.
 type GrantOptions struct {
 	LedgerOptions
@@ -101,11 +62,33 @@ type GrantOptions struct {
 // GrantAttempts raises the caps of a job's content and lineage, on the record.
 // It lifts no objection.
 func GrantAttempts(ctx context.Context, options GrantOptions) error {
-	if options.Attempts < 1 || options.Attempts > maxGrant {
-		return problem.Input("cannot grant %d attempts", options.Attempts).Hint("grant from 1 to %d", maxGrant)
-	}
-	return options.with(ctx, func(j *journal.Journal) error { return j.Grant(options.Job, options.Attempts) })
+	_, err := grantAttempts().run(ctx, options.LedgerOptions, wire.Grant{Job: options.Job, Attempts: options.Attempts})
+	return err
 }
+
+func grantAttempts() errand[wire.Grant, wire.Grant] {
+	return errand[wire.Grant, wire.Grant]{
+		path: "/v1/grants", summary: "Allow more attempts", roles: []wire.Role{wire.Owner},
+		do: func(k keeper, _ context.Context, _ wire.Caller, in wire.Grant) (*wire.Grant, error) {
+			if in.Attempts < 1 || in.Attempts > maxGrant {
+				return nil, problem.Input("cannot grant %d attempts", in.Attempts).Hint("grant from 1 to %d", maxGrant)
+			}
+			return &in, k.journal.Grant(in.Job, in.Attempts)
+		},
+	}
+}
+
+// refuseBesideDaemon is for what cannot be done while a daemon holds the ledger.
+func (o LedgerOptions) refuseBesideDaemon(ctx context.Context, cure string) error {
+	c, err := o.findDaemon(ctx)
+	if c == nil {
+		return err
+	}
+	defer c.Close()
+	return problem.Refused("the daemon at %s holds the ledger", c).Hint("%s", cure)
+}
+
+const stopDaemonFirst = "stop the daemon, and run this on its machine with SEQUESTER_DAEMON unset"
 
 func (o LedgerOptions) with(ctx context.Context, use func(*journal.Journal) error) error {
 	state, err := home.FindState()

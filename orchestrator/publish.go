@@ -11,7 +11,9 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/ledger/tiles"
 	"github.com/sequester/sequester/ledger/witness"
+	"github.com/sequester/sequester/orchestrator/internal/client"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/publish"
 )
@@ -30,10 +32,24 @@ type borrowedLog struct {
 	loan  *publish.Loan
 	state home.State
 	dir   string
+	// daemon is set, in place of those three, if one holds the ledger. status is what it
+	// said of its witnesses.
+	daemon *client.Client
+	status *witness.Report
 }
 
 // borrow calls use with the ledger in dir, or in the state folder if dir is empty.
 func (o PublishOptions) borrow(ctx context.Context, dir string, use func(*borrowedLog) error) error {
+	if dir == "" {
+		c, err := o.findDaemon(ctx)
+		if err != nil {
+			return err
+		}
+		if c != nil {
+			defer c.Close()
+			return o.useDaemon(ctx, c, use)
+		}
+	}
 	state, err := home.FindState()
 	if err != nil {
 		return err
@@ -55,31 +71,41 @@ func (o PublishOptions) borrow(ctx context.Context, dir string, use func(*borrow
 	}
 
 	log := &borrowedLog{loan: publish.Borrow(dir, key, o.OnWait), state: state, dir: dir}
-	if log.Source = log.loan; own {
-		log.Source = log
-	}
 	if log.Trust, log.Witnesses, err = witnesses.speakFor(key, state); err != nil {
 		return err
+	}
+	if log.Source = log.loan; own {
+		log.Source = noting{log.loan, log.Trust, state}
 	}
 	return cmp.Or(use(log), log.loan.Close())
 }
 
-// ReadFile reads the state folder's own ledger, and notes a checkpoint before it leaves.
-func (l *borrowedLog) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	data, err := l.loan.ReadFile(ctx, path)
+// noting is the state folder's own ledger, whose checkpoints are noted before they leave.
+type noting struct {
+	own   tiles.Source
+	trust *receipt.Trust
+	state home.State
+}
+
+// ReadFile implements tiles.Source.
+func (n noting) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	data, err := n.own.ReadFile(ctx, path)
 	if err != nil || path != "checkpoint" {
 		return data, err
 	}
-	checkpoint, err := l.Trust.OpenCheckpoint(data)
+	checkpoint, err := n.trust.OpenCheckpoint(data)
 	if err != nil {
 		return nil, err
 	}
-	return data, noteReleased(l.state, checkpoint)
+	return data, noteReleased(n.state, checkpoint)
 }
 
 // checkWhole refuses to publish a restored ledger as the log. Auditors would see a
 // rollback, and a catch-up from that export would lift the seal with nothing gained.
 func (l *borrowedLog) checkWhole(ctx context.Context) error {
+	if l.daemon != nil { // It does not start on a sealed ledger.
+		return nil
+	}
 	return l.loan.With(ctx, func(open *ledger.Ledger) error {
 		if !open.Sealed() {
 			return nil
@@ -108,7 +134,7 @@ func ExportLedger(ctx context.Context, options ExportOptions) (checkpoint *recei
 		return nil, problem.Input("the folder's name is empty").Hint("name a new or empty folder, or an earlier export")
 	}
 	err = options.borrow(ctx, options.From, func(log *borrowedLog) error {
-		if inside(options.Dir, log.dir) {
+		if state, _ := home.FindState(); inside(options.Dir, cmp.Or(log.dir, state.Ledger())) {
 			return problem.Input("%s is in the ledger's own folder, which holds its private key", options.Dir).Hint("name a folder elsewhere")
 		}
 		if options.From == "" {

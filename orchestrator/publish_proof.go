@@ -1,8 +1,10 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 
 	tlogproof "github.com/transparency-dev/formats/proof"
 
@@ -10,7 +12,10 @@ import (
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/ledger/tiles"
+	"github.com/sequester/sequester/orchestrator/internal/client"
+	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/publish"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
 // ProofOptions choose the checkpoint that a proof leads to. No witness is asked:
@@ -23,33 +28,14 @@ type ProofOptions struct {
 
 // A Proof is a file that proves something under a checkpoint.
 type Proof struct {
-	Data       []byte
-	Checkpoint *receipt.Checkpoint
+	Data []byte
+	// Witnessed is true if that checkpoint meets the quorum, or there is none.
+	Witnessed bool
 }
 
 // ProveEntry returns a C2SP tlog-proof of any entry, with the entry on its extra line.
 func ProveEntry(ctx context.Context, index uint64, options ProofOptions) (*Proof, error) {
-	return options.prove(ctx, func(log *borrowedLog, l *ledger.Ledger) (*Proof, error) {
-		checkpoint, err := options.checkpoint(log, l)
-		if err != nil {
-			return nil, err
-		}
-		if index >= checkpoint.Size {
-			return nil, problem.Input("there is no entry %d among %d", index, checkpoint.Size).Hint("entries count from 0; `sequester ledger log` lists them")
-		}
-		proof := tlogproof.TLogProof{Index: index, Checkpoint: checkpoint.Signed}
-		if proof.Hashes, err = l.Inclusion(index, checkpoint.Size); err != nil {
-			return nil, err
-		}
-		for entry, err := range l.Entries(index) {
-			if err != nil {
-				return nil, err
-			}
-			proof.ExtraData = entry.Data
-			break
-		}
-		return &Proof{proof.Marshal(), checkpoint}, nil
-	})
+	return options.prove(ctx, wire.Prove{Index: &index, Size: options.Size})
 }
 
 // ConsistencyOptions choose the checkpoint that a consistency file leads to.
@@ -61,45 +47,98 @@ type ConsistencyOptions struct {
 
 // ProveConsistency returns the consistency file from the ledger's first old entries.
 func ProveConsistency(ctx context.Context, old uint64, options ConsistencyOptions) (*Proof, error) {
-	var held []byte
+	ask := wire.Prove{Old: old, Size: options.Size}
 	if options.To != "" {
-		if options.Size != nil {
-			return nil, problem.Input("--size and --to each name a checkpoint").Hint("give one of them")
-		}
-		var err error
-		if held, err = readReceipt(options.To); err != nil {
+		held, err := readReceipt(options.To)
+		if err != nil {
 			return nil, err
 		}
+		ask.To = cmp.Or(string(held), "\n") // An empty file is a bad receipt, not an absent one.
 	}
-	return options.prove(ctx, func(log *borrowedLog, l *ledger.Ledger) (_ *Proof, err error) {
-		var checkpoint *receipt.Checkpoint
-		if options.To != "" {
-			checkpoint, err = checkpointOf(ctx, held, log.Trust, l)
-		} else {
-			checkpoint, err = options.checkpoint(log, l)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if old > checkpoint.Size {
-			return nil, problem.Input("a checkpoint of %d entries does not extend one of %d", checkpoint.Size, old).
-				Hint("if someone holds a checkpoint that is longer than the ledger, the ledger was rolled back")
-		}
-		hashes, err := l.Consistency(old, checkpoint.Size)
-		if err != nil {
-			return nil, err
-		}
-		return &Proof{receipt.MarshalConsistency(old, hashes, checkpoint.Signed), checkpoint}, nil
-	})
+	return options.prove(ctx, ask)
 }
 
-// checkpointOf returns a receipt's checkpoint, if it is of this ledger's history.
-func checkpointOf(ctx context.Context, data []byte, trust *receipt.Trust, l *ledger.Ledger) (*receipt.Checkpoint, error) {
-	held, err := publish.OpenReceipt(trust, data)
+func (o ProofOptions) prove(ctx context.Context, ask wire.Prove) (*Proof, error) {
+	var proof *wire.Proof
+	err := o.borrow(ctx, "", func(log *borrowedLog) (err error) {
+		if log.daemon != nil {
+			proof, err = client.Do[wire.Proof](ctx, log.daemon, http.MethodPost, proofsRoute, ask)
+			return err
+		}
+		return log.loan.With(ctx, func(open *ledger.Ledger) error {
+			proof, err = prover{open, &log.Log, log.state}.prove(ctx, ask)
+			return err
+		})
+	})
 	if err != nil {
 		return nil, err
 	}
-	reader, err := tiles.NewReader(ctx, l, trust)
+	return &Proof{[]byte(proof.File), proof.Witnessed}, nil
+}
+
+// prover is an open ledger, with the cosignatures that are at hand for it.
+type prover struct {
+	ledger    *ledger.Ledger
+	published *publish.Log
+	state     home.State
+}
+
+func (p prover) prove(ctx context.Context, ask wire.Prove) (_ *wire.Proof, err error) {
+	var checkpoint *receipt.Checkpoint
+	switch {
+	case ask.To != "" && ask.Size != nil:
+		err = problem.Input("--size and --to each name a checkpoint").Hint("give one of them")
+	case ask.To != "":
+		checkpoint, err = p.checkpointOf(ctx, []byte(ask.To))
+	default:
+		checkpoint, err = p.checkpointAt(ask.Size)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var file []byte
+	if ask.Index != nil {
+		file, err = p.inclusion(*ask.Index, checkpoint)
+	} else {
+		file, err = p.consistency(ask.Old, checkpoint)
+	}
+	return &wire.Proof{File: string(file), Witnessed: checkpoint.Witnessed}, err
+}
+
+func (p prover) inclusion(index uint64, checkpoint *receipt.Checkpoint) (_ []byte, err error) {
+	if index >= checkpoint.Size {
+		return nil, problem.Input("there is no entry %d among %d", index, checkpoint.Size).Hint("entries count from 0; `sequester ledger log` lists them")
+	}
+	proof := tlogproof.TLogProof{Index: index, Checkpoint: checkpoint.Signed}
+	if proof.Hashes, err = p.ledger.Inclusion(index, checkpoint.Size); err != nil {
+		return nil, err
+	}
+	for entry, err := range p.ledger.Entries(index) {
+		if err != nil {
+			return nil, err
+		}
+		proof.ExtraData = entry.Data
+		break
+	}
+	return proof.Marshal(), nil
+}
+
+func (p prover) consistency(old uint64, checkpoint *receipt.Checkpoint) ([]byte, error) {
+	if old > checkpoint.Size {
+		return nil, problem.Input("a checkpoint of %d entries does not extend one of %d", checkpoint.Size, old).
+			Hint("if someone holds a checkpoint that is longer than the ledger, the ledger was rolled back")
+	}
+	hashes, err := p.ledger.Consistency(old, checkpoint.Size)
+	return receipt.MarshalConsistency(old, hashes, checkpoint.Signed), err
+}
+
+// checkpointOf returns a receipt's checkpoint, if it is of this ledger's history.
+func (p prover) checkpointOf(ctx context.Context, data []byte) (*receipt.Checkpoint, error) {
+	held, err := publish.OpenReceipt(p.published.Trust, data)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := tiles.NewReader(ctx, p.ledger, p.published.Trust)
 	if err != nil {
 		return nil, err
 	}
@@ -109,31 +148,21 @@ func checkpointOf(ctx context.Context, data []byte, trust *receipt.Trust, l *led
 	return held.Checkpoint, nil
 }
 
-func (o ProofOptions) prove(ctx context.Context, prove func(*borrowedLog, *ledger.Ledger) (*Proof, error)) (proof *Proof, err error) {
-	err = o.borrow(ctx, "", func(log *borrowedLog) error {
-		return log.loan.With(ctx, func(l *ledger.Ledger) error {
-			proof, err = prove(log, l)
-			return err
-		})
-	})
-	return proof, err
-}
-
-func (o ProofOptions) checkpoint(log *borrowedLog, l *ledger.Ledger) (*receipt.Checkpoint, error) {
-	size := l.Size()
-	if o.Size != nil {
-		if *o.Size > size {
-			return nil, problem.Input("the ledger has %d entries, not %d", size, *o.Size).Hint("leave --size out for all of them")
+func (p prover) checkpointAt(chosen *uint64) (*receipt.Checkpoint, error) {
+	size := p.ledger.Size()
+	if chosen != nil {
+		if *chosen > size {
+			return nil, problem.Input("the ledger has %d entries, not %d", size, *chosen).Hint("leave --size out for all of them")
 		}
-		size = *o.Size
+		size = *chosen
 	}
-	signed, err := l.Checkpoint(size)
+	signed, err := p.ledger.Checkpoint(size)
 	if err != nil {
 		return nil, err
 	}
-	checkpoint, err := log.Witnesses.Cosigned(signed)
+	checkpoint, err := p.published.Witnesses.Cosigned(signed)
 	if err != nil {
 		return nil, err
 	}
-	return checkpoint, noteReleased(log.state, checkpoint)
+	return checkpoint, noteReleased(p.state, checkpoint)
 }

@@ -40,6 +40,9 @@ type ServeOptions struct {
 // ServeLedger serves the ledger read-only until ctx ends. Auditors read an export
 // in the state folder that follows the ledger, so they never keep a review waiting.
 func ServeLedger(ctx context.Context, options ServeOptions) error {
+	if err := options.refuseBesideDaemon(ctx, "it serves the log itself, under /log; give auditors a token, or set serve.public_log"); err != nil {
+		return err
+	}
 	server, err := publish.Listen(publish.ServerOptions{
 		Address: options.Listen, TokenFile: options.TokenFile, Public: options.Public, TLSCert: options.TLSCert, TLSKey: options.TLSKey,
 	})

@@ -73,6 +73,8 @@ func WitnessLedger(ctx context.Context, options WitnessOptions) (report *witness
 		switch {
 		case !log.HasWitnesses():
 			return errNoWitnesses()
+		case options.Status && log.status != nil:
+			report = log.status
 		case options.Status:
 			report, err = log.Witnesses.Status(func() (uint64, error) { return ledger.ReadSize(log.dir) })
 		default:

@@ -39,6 +39,9 @@ type CaughtUp struct {
 // against every checkpoint within reach: those named, those in the state folder,
 // and the witnesses', all of whom must answer.
 func CatchUp(ctx context.Context, options CatchUpOptions) (*CaughtUp, error) {
+	if err := options.refuseBesideDaemon(ctx, stopDaemonFirst); err != nil {
+		return nil, err
+	}
 	state, vkey, err := existingLedger()
 	if err != nil {
 		return nil, err
@@ -131,6 +134,9 @@ type Succeeded struct {
 // Succeed begins a new ledger under a new origin and key, whose first entry names
 // the last known checkpoint of the old one. Attempt counts start again.
 func Succeed(ctx context.Context, options SucceedOptions) (*Succeeded, error) {
+	if err := options.refuseBesideDaemon(ctx, stopDaemonFirst); err != nil {
+		return nil, err
+	}
 	state, err := home.FindState()
 	if err != nil {
 		return nil, err

@@ -7,13 +7,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/evidence"
 	"github.com/sequester/sequester/orchestrator/internal/home"
-	"github.com/sequester/sequester/orchestrator/internal/journal"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
 const receiptSuffix = ".tlog-proof"
@@ -37,8 +39,8 @@ type Released struct {
 }
 
 // Release records the claim that a file was built from the commit of an
-// authorizing verdict. It does not check that claim. Whoever can open the state
-// folder is its owner, and is recorded as that.
+// authorizing verdict. It does not check that claim. Only the owner or, through a
+// daemon, a releaser may.
 func Release(ctx context.Context, options ReleaseOptions) (*Released, error) {
 	out := options.Out
 	if out == "" {
@@ -55,42 +57,61 @@ func Release(ctx context.Context, options ReleaseOptions) (*Released, error) {
 	if err := checkReplaceable(out, options.Artifact, options.Receipt); err != nil {
 		return nil, err
 	}
-	const whereReviewed = "release where the review ran, from the receipt that it wrote"
-	if err := needLedger(whereReviewed); err != nil {
-		return nil, err
-	}
-
-	var proof []byte
-	released := &Released{Path: out}
-	err = options.with(ctx, func(j *journal.Journal) error {
-		proven, err := receipt.Verify(data, j.Ledger().Key())
-		if err != nil {
-			return problem.Refused("%w", err).Hint(whereReviewed)
-		}
-		index, err := j.Release(proven, digest, "owner")
-		if err != nil {
-			return err
-		}
-		if proof, err = j.Ledger().Receipt(index); err == nil {
-			released.Receipt, err = receipt.Verify(proof, j.Ledger().Key())
-		}
-		return err
-	})
+	done, err := releaseArtifact().run(ctx, options.LedgerOptions, wire.Release{Receipt: string(data), Artifact: digest})
 	if err != nil {
 		return nil, err
 	}
-	state, err := home.FindState()
-	if err == nil {
-		err = noteReleased(state, released.Checkpoint)
-	}
-	if err == nil {
-		err = home.Replace(out, proof)
-	}
+	proven, err := receipt.Verify([]byte(done.Receipt), done.Key)
 	if err != nil {
+		return nil, err
+	}
+	if err := home.Replace(out, []byte(done.Receipt)); err != nil {
 		return nil, problem.Refused("write the receipt: %w", err).
-			Hint("the release is recorded; `sequester ledger prove %d` prints its receipt", released.Index)
+			Hint("the release is recorded; `sequester ledger prove %d` prints its receipt", proven.Index)
 	}
-	return released, nil
+	return &Released{Receipt: proven, Path: out}, nil
+}
+
+const releaseWhereReviewed = "release where the review ran, from the receipt that it wrote"
+
+func releaseArtifact() errand[wire.Release, wire.Released] {
+	return errand[wire.Release, wire.Released]{
+		path: "/v1/releases", summary: "Bind a build to an authorizing verdict", roles: []wire.Role{wire.Owner, wire.Releaser},
+		do: keeper.release, noLedger: releaseWhereReviewed,
+	}
+}
+
+func (k keeper) release(_ context.Context, caller wire.Caller, in wire.Release) (*wire.Released, error) {
+	log := k.journal.Ledger()
+	proven, err := receipt.Verify([]byte(in.Receipt), log.Key())
+	if err != nil {
+		return nil, problem.Refused("%w", err).Hint(releaseWhereReviewed)
+	}
+	if err := checkReach(caller, proven.Statement); err != nil {
+		return nil, err
+	}
+	index, err := k.journal.Release(proven, in.Artifact, string(caller.Role))
+	if err != nil {
+		return nil, err
+	}
+	proof, err := log.Receipt(index)
+	if err != nil {
+		return nil, err
+	}
+	released, err := receipt.Verify(proof, log.Key())
+	if err != nil {
+		return nil, err
+	}
+	return &wire.Released{Receipt: string(proof), Key: log.Key()}, noteReleased(k.state, released.Checkpoint)
+}
+
+// checkReach holds a caller to its repositories, of which a statement has only the digest.
+func checkReach(caller wire.Caller, s receipt.Statement) error {
+	named := func(name string) bool { return evidence.Digest([]byte(name)) == s.Repo }
+	if len(caller.Repositories) == 0 || slices.ContainsFunc(caller.Repositories, named) {
+		return nil
+	}
+	return problem.Refused("%w: the receipt is of a repository that the token does not name", wire.ErrForbidden).Hint("ask the owner for another token")
 }
 
 // checkReplaceable makes sure, before anything is recorded, that a file can be

@@ -49,7 +49,7 @@ type daemon struct {
 
 // routes lists what the API has besides jobs, tokens and the log.
 func (d *daemon) routes() []func(*api.Router) {
-	return []func(*api.Router){d.admissionRoutes}
+	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes}
 }
 
 // Serve runs reviews for others until ctx ends, and then drains. It returns nil

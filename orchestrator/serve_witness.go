@@ -13,8 +13,9 @@ func (d *daemon) findWitnesses(configPath string) error {
 	if err != nil {
 		return err
 	}
-	d.published = &publish.Log{Source: d.journal.Ledger()}
+	d.published = &publish.Log{}
 	d.published.Trust, d.published.Witnesses, err = witnesses.speakFor(d.journal.Ledger().Key(), d.state)
+	d.published.Source = noting{d.journal.Ledger(), d.published.Trust, d.state}
 	return err
 }
 

@@ -31,6 +31,8 @@ type VerifyOptions struct {
 	// Authorizing demands a verdict that authorizes. As a review covers only
 	// base to commit, it needs exactly one of Base, Onto and AnyBase.
 	Authorizing bool
+	// AllowOwner also accepts a verdict whose reasons the owner has lifted.
+	AllowOwner bool
 	// Base is the full id of the statement's base, or "none" for a first commit.
 	Base string
 	// Onto is the revision that the commit lands on. It must have the statement's

@@ -28,8 +28,8 @@ func (o VerifyOptions) checkAuthority(s receipt.Statement) error {
 	switch {
 	case o.Authorizing && !s.Authorizes:
 		return notVerified("it is genuine, but its verdict, %s, does not authorize", s.Verdict)
-	case o.Authorizing && s.Basis == receipt.BasisOwner:
-		return notVerified("it authorizes by the owner's word, not by a review")
+	case o.Authorizing && s.Basis == receipt.BasisOwner && !o.AllowOwner:
+		return notVerified("it authorizes by the owner's word, not by a review").Hint("--allow-owner accepts that")
 	}
 	return nil
 }

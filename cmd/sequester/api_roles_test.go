@@ -55,6 +55,17 @@ var routeRows = map[string]routeRow{
 	"DELETE /v1/session":       {who: everyRole, status: 204},
 	"POST /v1/session/links":   {who: everyRole, status: 200},
 
+	"GET /v1/jobs/{id}/decisions":  {who: jobReaders, status: 200},
+	"POST /v1/jobs/{id}/decisions": {who: "owner operator", status: 200, body: `{"choice":"keep","reason":"why not"}`},
+	"POST /v1/grants":              {who: "owner"},
+	"POST /v1/releases":            {who: "owner releaser"},
+	"POST /v1/attestations":        {who: "owner releaser"},
+	"GET /v1/ledger":               {who: everyRole, status: 200},
+	"POST /v1/ledger/proofs":       {who: everyRole, status: 200, body: `{"index":0}`},
+	"POST /v1/ledger/stories":      {who: jobReaders, status: 200, body: `{"job":"0123456789abcdef"}`},
+	"POST /v1/ledger/rounds":       {who: jobReaders},
+	"POST /v1/ledger/backups":      {who: "owner"},
+
 	"POST /v1/assignments":       {who: "owner"},
 	"POST /v1/assignments/terms": {who: "owner"},
 	"POST /v1/qualifications":    {who: "owner"},

@@ -45,6 +45,7 @@ Exit status:
 	follow := flags.Bool("follow", false, "keep auditing as the log grows")
 	flags.DurationVar(&options.Interval, "interval", 30*time.Second, "with --follow, the `TIME` between two looks")
 	addLogTokenFlag(cmd, &options.Log.TokenFile)
+	addDaemonFlags(cmd, &options.DaemonOptions)
 	asJSON := addJSONFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

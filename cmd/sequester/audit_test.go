@@ -173,9 +173,9 @@ func TestAuditThatCannotFinishExits3(t *testing.T) {
 	server.Close()
 	auditor.run(3, "ledger", "audit", server.URL, "--key", key)
 
-	w.forge("sequester/ruling/v1\n")
+	w.forge("sequester/later/v1\n")
 	for _, follow := range [][]string{nil, {"--follow"}} {
-		w.wantIn(w.run(3, append([]string{"ledger", "audit"}, follow...)...), "entry 0 is a sequester/ruling/v1", "upgrade")
+		w.wantIn(w.run(3, append([]string{"ledger", "audit"}, follow...)...), "entry 0 is a sequester/later/v1", "upgrade")
 	}
 }
 

@@ -40,6 +40,8 @@ func (p *auditText) job(job orchestrator.AuditedJob) error {
 func auditedKind(job orchestrator.AuditedJob) string {
 	kind := string(job.Kind)
 	switch {
+	case job.Choice != "":
+		kind = fmt.Sprintf("%s by the %s", job.Choice, job.Role)
 	case job.Artifact != "":
 		kind += " of " + job.Artifact
 	case job.Restates != "":
@@ -85,6 +87,8 @@ func auditedFate(job orchestrator.AuditedJob) string {
 	switch {
 	case job.SupersededBy > 0:
 		return fmt.Sprintf("%s, superseded by entry %d", fate, job.SupersededBy)
+	case job.Authorizes && job.Choice != "":
+		return fate + ", authorizes by lifting " + strings.Join(job.Reasons, ", ")
 	case job.Authorizes:
 		return fate + ", authorizes"
 	case len(job.Reasons) > 0:

@@ -33,13 +33,13 @@ func TestLaterReviewTellsWhichFindingsAreFixed(t *testing.T) {
 		got[f.Message] = f.Fate
 	}
 	want := map[string]string{
-		"mended": "fixed", "removed": "fixed", "network": "fixed", "stays": "open", "untested": "open",
+		"mended": "fixed", "removed": "fixed", "network": "fixed", "stays": "open",
 		"ignored": "unconfirmed", "moved": "unconfirmed", "imagined": "unconfirmed",
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 	out := t.TempDir()
-	w.wantIn(w.run(1, "review", "--host", "builtin", "--out", out), "Earlier findings: 3 of 8 fixed", "fixed add.py:2  mended")
+	w.wantIn(w.run(1, "review", "--host", "builtin", "--out", out), "Earlier findings: 3 of 7 fixed", "fixed add.py:2  mended")
 	w.wantIn(w.read(out, "report.md"), "`open` at `add.py:3`: `stays`")
 }

@@ -15,6 +15,12 @@ import (
 
 var waitAloud = orchestrator.LedgerOptions{OnWait: printWaiting}
 
+// addLedgerFlags is for a command that a daemon answers if one holds the ledger.
+func addLedgerFlags(cmd *cobra.Command, options *orchestrator.LedgerOptions) {
+	*options = waitAloud
+	addDaemonFlags(cmd, &options.DaemonOptions)
+}
+
 func ledgerCommand() *cobra.Command {
 	return group("ledger", "Read, publish, audit and back up the ledger", ledgerKeyCommand(), ledgerLogCommand(),
 		ledgerExportCommand(), ledgerServeCommand(), ledgerWitnessCommand(), ledgerProveCommand(), ledgerConsistencyCommand(),
@@ -26,17 +32,19 @@ func ledgerKeyCommand() *cobra.Command {
 		Use: "key", Short: "Print the public key that verifies receipts", Args: cobra.NoArgs,
 		Example: "  sequester ledger key > ledger.vkey",
 	}
+	var options orchestrator.LedgerOptions
+	addLedgerFlags(cmd, &options)
 	asPEM := cmd.Flags().Bool("pem", false, "print it as a PEM public key, for tools that check attestations")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *asPEM {
-			key, err := orchestrator.LedgerKeyPEM(cmd.Context(), waitAloud)
+			key, err := orchestrator.LedgerKeyPEM(cmd.Context(), options)
 			if err != nil {
 				return err
 			}
 			return printOut(key)
 		}
-		key, err := orchestrator.LedgerKey(cmd.Context(), waitAloud)
+		key, err := orchestrator.LedgerKey(cmd.Context(), options)
 		if err != nil {
 			return err
 		}
@@ -50,7 +58,8 @@ func ledgerLogCommand() *cobra.Command {
 		Use: "log", Short: "Print the entries, or the story of one job", Args: cobra.NoArgs,
 		Example: "  sequester ledger log --job 5f2c9e0b7a41d386",
 	}
-	options := orchestrator.LogOptions{LedgerOptions: waitAloud}
+	var options orchestrator.LogOptions
+	addLedgerFlags(cmd, &options.LedgerOptions)
 	cmd.Flags().StringVar(&options.Job, "job", "", "tell the story of the job with this `ID`, decision by decision")
 	raw := cmd.Flags().Bool("raw", false, "print a job's entries as they are, without what its evidence tells")
 
@@ -70,7 +79,7 @@ func ledgerLogCommand() *cobra.Command {
 }
 
 func attemptsCommand() *cobra.Command {
-	options := orchestrator.GrantOptions{LedgerOptions: waitAloud}
+	var options orchestrator.GrantOptions
 	grant := &cobra.Command{
 		Use: "grant JOB", Short: "Allow a job's content and lineage more attempts, on the record", Args: cobra.ExactArgs(1),
 		Example: "  sequester attempts grant 5f2c9e0b7a41d386 --count 2",
@@ -82,6 +91,7 @@ func attemptsCommand() *cobra.Command {
 			return printLine(fmt.Sprintf("Recorded: the caps of job %s's content and lineage are raised by %d.", options.Job, options.Attempts))
 		},
 	}
+	addLedgerFlags(grant, &options.LedgerOptions)
 	grant.Flags().IntVar(&options.Attempts, "count", 1, "the `NUMBER` of further attempts")
 	return group("attempts", "Manage the caps on attempts", grant)
 }

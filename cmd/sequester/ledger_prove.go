@@ -50,6 +50,7 @@ func ledgerConsistencyCommand() *cobra.Command {
 
 func addProofFlags(cmd *cobra.Command, options *orchestrator.ProofOptions) {
 	addPublishFlags(cmd, &options.PublishOptions)
+	addDaemonFlags(cmd, &options.DaemonOptions)
 	size := cmd.Flags().String("size", "", "lead to the checkpoint of the first `N` entries (default all)")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if *size == "" {
@@ -74,7 +75,7 @@ func printProof(proof *orchestrator.Proof, err error) error {
 	if err != nil {
 		return noIfTampered(err)
 	}
-	if !proof.Checkpoint.Witnessed {
+	if !proof.Witnessed {
 		printNote("the checkpoint does not meet the quorum; `sequester ledger witness` has the latest one cosigned")
 	}
 	return printOut(proof.Data)

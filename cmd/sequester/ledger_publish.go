@@ -27,6 +27,7 @@ those that do not answer.`,
 	}
 	var options orchestrator.ExportOptions
 	addPublishFlags(cmd, &options.PublishOptions)
+	addDaemonFlags(cmd, &options.DaemonOptions)
 	cmd.Flags().StringVar(&options.From, "from", "", "export the backup or retired ledger in this `FOLDER`")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

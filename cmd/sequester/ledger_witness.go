@@ -24,6 +24,7 @@ It exits 3 if the quorum is not met, or if a witness knows a longer or another t
 	}
 	var options orchestrator.WitnessOptions
 	addPublishFlags(cmd, &options.PublishOptions)
+	addDaemonFlags(cmd, &options.DaemonOptions)
 	cmd.Flags().BoolVar(&options.Status, "status", false, "ask nobody; show what the last round left")
 	asJSON := addJSONFlag(cmd)
 

@@ -96,7 +96,7 @@ Exit status:
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(reviewCommand(), serveCommand(), verifyCommand(), receiptCommand(), releaseCommand(), packetCommand(), probeCommand(), doctorCommand(),
+	root.AddCommand(reviewCommand(), serveCommand(), verifyCommand(), receiptCommand(), releaseCommand(), decideCommand(), packetCommand(), probeCommand(), doctorCommand(),
 		policyCommand(), ledgerCommand(), attemptsCommand(), runtimeCommand(), deviceCommand())
 	root.AddCommand(submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand())
 	root.AddCommand(tokenCommand(), consoleCommand())

@@ -13,7 +13,8 @@ func receiptAttestCommand() *cobra.Command {
 by the ledger's key. "sequester ledger key --pem" prints that key for other tools.`,
 		Example: "  sequester receipt attest /tmp/review/receipt.tlog-proof --out review.intoto.jsonl",
 	}
-	options := orchestrator.AttestOptions{LedgerOptions: waitAloud}
+	var options orchestrator.AttestOptions
+	addLedgerFlags(cmd, &options.LedgerOptions)
 	cmd.Flags().StringVar(&options.Out, "out", "", "write the envelope to this `FILE` instead of printing it")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

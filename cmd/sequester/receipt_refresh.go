@@ -23,6 +23,7 @@ It never replaces a receipt with a worse one.`,
 	flags.StringVar(&options.Log.Location, "log", "", "read the published log at this `DIR|URL`")
 	flags.StringVar(&options.Key, "key", "", "the trust `FILE` with that log's key and witnesses")
 	addLogTokenFlag(cmd, &options.Log.TokenFile)
+	addDaemonFlags(cmd, &options.DaemonOptions)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.Receipt = args[0]

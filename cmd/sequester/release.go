@@ -18,7 +18,8 @@ the build.`,
 		Example: "  sequester release /tmp/review/receipt.tlog-proof --artifact build/app.bin",
 		Args:    cobra.ExactArgs(1),
 	}
-	options := orchestrator.ReleaseOptions{LedgerOptions: waitAloud}
+	var options orchestrator.ReleaseOptions
+	addLedgerFlags(cmd, &options.LedgerOptions)
 	cmd.Flags().StringVar(&options.Artifact, "artifact", "", "the `FILE` that was built")
 	cmd.Flags().StringVar(&options.Out, "out", "", "write the new receipt to this `FILE` (default: the artifact's name plus .tlog-proof)")
 	require(cmd, "artifact")

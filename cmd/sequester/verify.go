@@ -34,6 +34,7 @@ note on --note or --commit. Only --log uses the network.`,
 	flags.BoolVar(&options.Authorizing, "authorizing", false, "demand a verdict that authorizes; needs --base, --onto or --any-base")
 	flags.StringVar(&options.Base, "base", "", "demand that the review's base is this full `SHA`, or none")
 	flags.StringVar(&options.Onto, "onto", "", "demand that the commit brings only what was reviewed to `REF`")
+	flags.BoolVar(&options.AllowOwner, "allow-owner", false, "with --authorizing, also accept a verdict that the owner has kept against its reasons")
 	flags.BoolVar(&options.AnyBase, "any-base", false, "accept a review from any base")
 	flags.StringVar(&options.Repo, "repo", "", "demand the repository with this `NAME`, URL or digest")
 	flags.StringArrayVar(&options.Policies, "policy", nil, "demand the policy with this `DIGEST`; repeat it to allow several")

@@ -127,7 +127,7 @@ func (a *Auditor) Jobs(ctx context.Context) iter.Seq2[Job, error] {
 		p := a.replay
 		for job := range p.list.show(ctx, p.index) {
 			if job.Authorizes {
-				job.SupersededBy = p.barOf(job.Content)
+				job.SupersededBy = p.barAfter(job.Content, job.Statement)
 			}
 			if p.err() != nil {
 				break

@@ -37,6 +37,9 @@ type Job struct {
 	Round    int    `json:"round"`
 	Restates string `json:"restates,omitempty"`
 	Artifact string `json:"artifact,omitempty"`
+	// Choice and Role are a decision's. Its Reasons are those that it lifts.
+	Choice entry.Choice `json:"choice,omitempty"`
+	Role   string       `json:"role,omitempty"`
 
 	// Submitted is the model's gravest answer, whatever became of it.
 	Submitted receipt.Verdict `json:"submitted,omitempty"`

@@ -193,7 +193,7 @@ func (p *replay) recount(j *job, end *entry.End, verdict receipt.Verdict) {
 	}
 	c := p.contents.at(j.Facts.Content)
 	if verdict != receipt.Approve {
-		c.Bar = c.firstBar()
+		c.Bar, c.LastBar = c.firstBar(), max(c.LastBar, c.Dissent)
 	}
 	c.Dissent = 0
 }

@@ -107,6 +107,8 @@ func (p *replay) apply(parsed entry.Entry) bool {
 		p.submission(e)
 	case *entry.Repeat:
 		p.repeat(e)
+	case *entry.Ruling:
+		p.ruling(e)
 	case *entry.Grant:
 		p.grant(e)
 	case *entry.End, *entry.Release: // Judged with their statement.
@@ -125,6 +127,10 @@ func (p *replay) checkPair(e entry.Entry) {
 	case *entry.End, *entry.Release:
 		if _, ok := e.(*entry.Verdict); !ok {
 			p.violateAt(p.index-1, Paired, "no statement follows this %s", before.Type())
+		}
+	case *entry.Ruling:
+		if _, ok := e.(*entry.Verdict); ok != (len(before.Lifts) > 0) {
+			p.violateAt(p.index-1, Paired, "a statement follows a decision if it lifts a reason, and only then")
 		}
 	case *entry.Probes:
 		if trial, ok := e.(*entry.Qualification); ok && trial.Job == before.Job {
@@ -145,6 +151,10 @@ func (p *replay) statement(e *entry.Verdict) {
 		p.conclude(before, e.Statement)
 	case *entry.Release:
 		p.release(before, e.Statement)
+	case *entry.Ruling:
+		if len(before.Lifts) > 0 {
+			p.lifted(before, e.Statement)
+		}
 	default:
 		p.violate(Paired, "the verdict %s on commit %s follows no end and no release", e.Verdict, e.Commit)
 	}

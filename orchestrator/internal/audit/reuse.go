@@ -68,12 +68,12 @@ func (p *replay) release(e *entry.Release, s receipt.Statement) {
 	}
 	p.list.add(p.index-1, row)
 
-	old := p.ended(e.Job)
-	if old == nil || old.Statement != e.Of || !old.Facts.Authorizes {
+	old, bar, found := p.authorityAt(p.ended(e.Job), e.Of)
+	if !found {
 		p.violate(ReleaseMatches, "the release builds on entry %d, which is no authorizing verdict of job %s", e.Of, e.Job)
 		return
 	}
-	switch lines, bar := old.Facts.differ(factsOf(s)), p.barOf(old.Facts.Content); {
+	switch lines := old.differ(factsOf(s)); {
 	case lines != "":
 		p.violate(ReleaseMatches, "the release differs from the verdict of job %s in %s", e.Job, lines)
 	case s.Artifact != e.Artifact:

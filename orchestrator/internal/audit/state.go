@@ -22,6 +22,11 @@ type job struct {
 	// Statement is the index of its statement, once it has Ended.
 	Statement uint64 `json:",omitempty"`
 	Ended     bool   `json:",omitempty"`
+	// Reasons are those of its end. Proven is false for a refusal. Lift is the index of
+	// the owner's latest statement of it.
+	Reasons []string `json:",omitempty"`
+	Proven  bool     `json:",omitempty"`
+	Lift    uint64   `json:",omitempty"`
 
 	Sent        int  `json:",omitempty"`
 	InFlight    int  `json:",omitempty"`
@@ -49,6 +54,8 @@ type content struct {
 	Running  string `json:",omitempty"` // the job
 	// Bar is the first entry after which the content can never authorize.
 	Bar uint64 `json:",omitempty"`
+	// LastBar is the latest such entry, which an owner's statement must come after.
+	LastBar uint64 `json:",omitempty"`
 	// Dissent is the first objection on an open panel, which may yet be outvoted.
 	Dissent uint64 `json:",omitempty"`
 }

@@ -128,7 +128,7 @@ func (p *replay) submission(e *entry.Submission) {
 // bar notes that after an entry the job's content can never authorize.
 func (p *replay) bar(j *job, at uint64) {
 	c := p.contents.at(j.Facts.Content)
-	c.Bar = cmp.Or(c.Bar, at)
+	c.Bar, c.LastBar = cmp.Or(c.Bar, at), max(c.LastBar, at)
 }
 
 func graver(a, b receipt.Verdict) receipt.Verdict {

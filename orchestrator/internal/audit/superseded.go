@@ -30,7 +30,7 @@ func Superseded(ctx context.Context, r *tiles.Reader, proven *receipt.Receipt) (
 			return "", err
 		}
 		if bytes.Contains(e.Data, contentLine) {
-			if why = objectionIn(e.Data, previous); why != "" {
+			if why = objectionIn(e.Data, previous, proven.Statement.Basis); why != "" {
 				why = fmt.Sprintf("entry %d, on the same content, %s", e.Index, why)
 			}
 			if why = panel.weigh(e.Data, previous, why); why != "" {
@@ -44,7 +44,7 @@ func Superseded(ctx context.Context, r *tiles.Reader, proven *receipt.Receipt) (
 
 // objectionIn says how an entry stands against the content that it names. The
 // entry before a statement tells how its attempt ended.
-func objectionIn(data, previous []byte) string {
+func objectionIn(data, previous []byte, basis receipt.Basis) string {
 	parsed, err := entry.Parse(data)
 	if err != nil {
 		return "cannot be read"
@@ -52,6 +52,10 @@ func objectionIn(data, previous []byte) string {
 	switch e := parsed.(type) {
 	case *entry.Unknown:
 		return fmt.Sprintf("is a %s, which only a newer sequester can judge", e.Type())
+	case *entry.Ruling:
+		if e.Choice != entry.Keep {
+			return fmt.Sprintf("is an %s's decision to %s it", e.Role, e.Choice)
+		}
 	case *entry.Submission:
 		if e.Objects() {
 			return fmt.Sprintf("is a model's %s", e.Verdict)
@@ -60,15 +64,28 @@ func objectionIn(data, previous []byte) string {
 			return "is a model's answer with a blocker"
 		}
 	case *entry.Verdict:
-		if e.Attempt > 0 && objects(e.Verdict) {
+		before, _ := entry.Parse(previous)
+		if e.Attempt > 0 && objects(e.Verdict) && !isOldNews(before, e.Verdict, basis) {
 			return fmt.Sprintf("is the verdict %s of attempt %d", e.Verdict, e.Attempt)
 		}
-		before, _ := entry.Parse(previous)
 		if end, ok := before.(*entry.End); ok && end.Ending == entry.Abandoned {
 			return fmt.Sprintf("ends attempt %d, which was cancelled after the model had begun to answer", e.Attempt)
 		}
 	}
 	return ""
+}
+
+// isOldNews reports whether a revise or reject adds no model's objection: it came from
+// the checks alone, or says again what the owner of a receipt with this basis has lifted.
+func isOldNews(before entry.Entry, verdict receipt.Verdict, basis receipt.Basis) bool {
+	switch e := before.(type) {
+	case *entry.End:
+		byChecks := verdict == receipt.Revise && slices.Contains(e.Reasons, "blocker_stands") && !slices.Contains(e.Reasons, "not_approved")
+		return byChecks || e.Restates != "" && basis == receipt.BasisOwner
+	case *entry.Release, *entry.Ruling:
+		return basis == receipt.BasisOwner
+	}
+	return false
 }
 
 // laterPanel holds back the objections of a panel's members until it is known

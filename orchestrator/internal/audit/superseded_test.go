@@ -16,7 +16,7 @@ func (l *testLog) lastReceipt() *receipt.Receipt {
 }
 
 func TestLaterObjectionSupersedesAReceipt(t *testing.T) {
-	unknown := func(content string) *raw { return &raw{"sequester/ruling/v1\ncontent " + digest(content) + "\n"} }
+	unknown := func(content string) *raw { return &raw{"sequester/later/v1\ncontent " + digest(content) + "\n"} }
 	for name, c := range map[string]struct {
 		then func(*story)
 		why  string
@@ -31,7 +31,7 @@ func TestLaterObjectionSupersedesAReceipt(t *testing.T) {
 		"blocker":              {func(s *story) { open(s).says(approve).Blocker = true }, "blocker"},
 		"statement":            {func(s *story) { open(s).ends(revise, entry.Spent, "not_approved") }, "verdict revise of attempt 2"},
 		"abandoned":            {func(s *story) { s.abandoned("b", "x") }, "cancelled"},
-		"unknown type":         {func(s *story) { s.add(unknown("x")) }, "sequester/ruling/v1"},
+		"unknown type":         {func(s *story) { s.add(unknown("x")) }, "sequester/later/v1"},
 		"malformed":            {func(s *story) { s.add(&raw{"sequester/submission/v1\ncontent " + digest("x") + "\n"}) }, "cannot be read"},
 	} {
 		t.Run(name, func(t *testing.T) {

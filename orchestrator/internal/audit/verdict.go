@@ -34,7 +34,7 @@ func (p *replay) conclude(end *entry.End, s receipt.Statement) {
 		p.violate(QualificationProven, "job %s is a qualification, and can have no verdict", end.Job)
 		return
 	}
-	want := entry.Uncounted
+	want, proven := entry.Uncounted, j != nil || end.Restates != ""
 	switch {
 	case j != nil:
 		want = p.closeReserved(j, end, s)
@@ -53,6 +53,7 @@ func (p *replay) conclude(end *entry.End, s receipt.Statement) {
 	p.checkAuthority(end, s)
 
 	j.Facts, j.Statement, j.Ended = factsOf(s), p.index, true
+	j.Reasons, j.Proven = reasonsToKeep(end.Reasons), proven
 	p.totals.count(s)
 	p.list.update(j.place, p.index, func(row *Job) {
 		row.Open, row.Verdict, row.Authorizes, row.Statement = false, s.Verdict, s.Authorizes, p.index

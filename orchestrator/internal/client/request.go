@@ -25,6 +25,13 @@ func Do[Out any](ctx context.Context, c *Client, method, path string, in any) (*
 	return decode[Out](ctx, c, r)
 }
 
+// DoSlowly is Do for work during which the daemon may be silent for hours.
+func DoSlowly[Out any](ctx context.Context, c *Client, method, path string, in any) (*Out, error) {
+	patient := *c
+	patient.silence = 24 * time.Hour
+	return Do[Out](ctx, &patient, method, path, in)
+}
+
 // Get returns the bytes at a path, of which there may be at most limit.
 func (c *Client) Get(ctx context.Context, path string, limit int64) ([]byte, error) {
 	return c.read(ctx, request{method: http.MethodGet, path: path}, limit)

@@ -23,6 +23,7 @@ var samples = []string{
 	"sequester/end/v1\njob J\nending spent\nrestates none\nreason not_approved\nreason worktree\ntime 1\n",
 	"sequester/repeat/v1\njob J\ncommit O\nlineage D\ntime 1\n",
 	"sequester/grant/v1\njob J\ncontent D\nlineage D\nattempts 2\ntime 1\n",
+	"sequester/ruling/v1\njob J\nof 7\ncontent D\nchoice keep\nrole owner\ndetail D\nlift no_model\ntime 1\n",
 	"sequester/release/v1\njob J\nof 7\nartifact D\nrole owner\ntime 1\n",
 	"sequester/panel/v1\njob J\nquorum 2\nseats 3\ntime 1\n",
 	"sequester/seat/v1\njob J\npanel J\nseat 1\nidentity 0a1b\nhost codex\ncontent D\npolicy D\ntime 1\n",

@@ -44,6 +44,8 @@ func newRecord(typeLine string) Record {
 		return new(Repeat)
 	case grantType:
 		return new(Grant)
+	case rulingType:
+		return new(Ruling)
 	case releaseType:
 		return new(Release)
 	case successionType:

@@ -105,6 +105,8 @@ type History struct {
 	Objected  int `json:"objected,omitempty"`
 	Blocked   int `json:"blocked,omitempty"`
 	Cancelled int `json:"cancelled,omitempty"`
+	// RuledOut counts the times that a person decided to revise or discard it.
+	RuledOut int `json:"ruled_out,omitempty"`
 }
 
 // Earlier is the job that last sent the lineage back.

@@ -174,6 +174,9 @@ func (e *Evidence) judgeHistory() {
 	} else if n := e.History.Blocked; n > 0 {
 		e.note(EarlierObjection, cure, "attempt %d on this same content raised a blocker", n)
 	}
+	if e.History.RuledOut > 0 {
+		e.note(RuledOut, cure, "a person has decided to revise or discard this same content")
+	}
 	if n := e.History.Cancelled; n > 0 {
 		e.note(EarlierCancel, cure, "attempt %d on this same content was cancelled after the model had begun to answer", n)
 	}

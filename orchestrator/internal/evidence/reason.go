@@ -44,11 +44,12 @@ const (
 	Worktree         Code = "worktree"
 	EarlierObjection Code = "earlier_objection"
 	EarlierCancel    Code = "earlier_cancel"
+	RuledOut         Code = "ruled_out"
 )
 
 // makesIncomplete is true of any code that is not known to be milder.
 func (c Code) makesIncomplete() bool {
-	return !slices.Contains([]Code{NoModel, NotApproved, BlockerStands, SecretMasked, TestFailed, Worktree, PacketOrigin, EarlierObjection, EarlierCancel}, c)
+	return !slices.Contains([]Code{NoModel, NotApproved, BlockerStands, SecretMasked, TestFailed, Worktree, PacketOrigin, EarlierObjection, EarlierCancel, RuledOut}, c)
 }
 
 // Reason is why a verdict does not authorize. Its text may quote the candidate,

@@ -26,7 +26,7 @@ func (j *Journal) Release(proven *receipt.Receipt, artifact, role string) (uint6
 	if err != nil {
 		return 0, err
 	}
-	if err := j.checkStands(statement); err != nil {
+	if err := j.checkStands(job, of, statement); err != nil {
 		return 0, err
 	}
 
@@ -61,6 +61,8 @@ func (j *Journal) locate(proven *receipt.Receipt) (job string, verdict uint64, e
 		switch e := before.(type) {
 		case *entry.End:
 			return e.Job, proven.Index, nil
+		case *entry.Ruling:
+			return e.Job, proven.Index, nil
 		case *entry.Release:
 			return e.Job, e.Of, nil
 		}
@@ -71,16 +73,24 @@ func (j *Journal) locate(proven *receipt.Receipt) (job string, verdict uint64, e
 }
 
 // checkStands refuses a statement that does not authorize, or no longer does.
-func (j *Journal) checkStands(s receipt.Statement) error {
+func (j *Journal) checkStands(job string, index uint64, s receipt.Statement) error {
 	content, err := get[contentCounts](j.log.Get, contentPrefix+s.Content)
+	if err != nil {
+		return err
+	}
+	lifted, err := get[lift](j.log.Get, liftPrefix+job)
+	byOwner := s.Basis == receipt.BasisOwner
 	switch {
 	case err != nil:
 		return err
 	case !s.Authorizes:
 		return problem.Refused("the receipt is genuine, but its verdict, %s, does not authorize", s.Verdict).
 			Hint("release from a review that exited 0 with a model as its host")
-	case content.History != evidence.History{}:
-		return problem.Refused("the receipt is superseded: a later attempt on the same content objected, or was cancelled").
+	case byOwner && (index < lifted.From || lifted != liftOf(lifted.From, content)):
+		return problem.Refused("the content has had another attempt or decision since the owner kept it").
+			Hint("to keep it still, run `sequester decide %s keep` again, and release from that receipt", job)
+	case !byOwner && content.History != evidence.History{}:
+		return problem.Refused("the receipt is superseded: a later attempt on the same content objected or was cancelled, or a person ruled it out").
 			Hint("`sequester ledger audit --commit %s` lists the attempts", s.Commit)
 	case content.Running != "":
 		return problem.Refused("job %s is reviewing the same content again", content.Running).Hint("wait for it to end")

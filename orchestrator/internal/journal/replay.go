@@ -64,6 +64,8 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		l, err = get[lineageCounts](read, lineagePrefix+e.Lineage)
 		l.SentBack = e.Job
 		set = []ledger.Value{value(lineagePrefix+e.Lineage, l)}
+	case *entry.Ruling:
+		set, err = replayRuling(e, stored.Index, read)
 	case *entry.End:
 		set = []ledger.Value{value(endingKey, e)}
 	case *entry.Verdict:
@@ -113,7 +115,7 @@ func replaySubmission(s *entry.Submission, read reader) ([]ledger.Value, error) 
 
 func replayVerdict(v *entry.Verdict, stored ledger.Entry, read reader) (set []ledger.Value, claim []string, err error) {
 	end, err := get[*entry.End](read, endingKey)
-	if end == nil { // It is a release, which changes no count.
+	if end == nil { // It is a release or a lift, which changes no count.
 		return nil, nil, err
 	}
 	set = []ledger.Value{

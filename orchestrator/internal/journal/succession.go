@@ -16,12 +16,22 @@ func Succession(vkey string, checkpoint []byte) []byte {
 
 // predecessor returns the origin of the ledger that log succeeds, or "".
 func predecessor(log *ledger.Ledger) (origin string, err error) {
-	for first, err := range log.Entries(0) {
-		parsed, _ := entry.Parse(first.Data)
-		if succession, ok := parsed.(*entry.Succession); ok {
-			origin, _, _ = strings.Cut(succession.Key, "+")
-		}
-		return origin, err //nolint:staticcheck // Only the first entry can be one.
+	if log.Size() == 0 {
+		return "", nil
 	}
-	return "", nil
+	first, err := readEntry(log, 0)
+	if succession, ok := first.(*entry.Succession); ok {
+		origin, _, _ = strings.Cut(succession.Key, "+")
+	}
+	return origin, err
+}
+
+// readEntry returns nil for an entry that is absent or does not parse.
+func readEntry(log *ledger.Ledger, index uint64) (parsed entry.Entry, err error) {
+	log.Entries(index)(func(found ledger.Entry, failure error) bool {
+		parsed, _ = entry.Parse(found.Data)
+		err = failure
+		return false
+	})
+	return parsed, err
 }

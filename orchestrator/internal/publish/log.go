@@ -14,8 +14,9 @@ const maxTries = 3
 // Log is a ledger with its witnesses, of which there may be none.
 type Log struct {
 	// Source is a Loan, or the open ledger in the process that owns it.
-	Source    tiles.Source
-	Trust     *receipt.Trust
+	Source tiles.Source
+	Trust  *receipt.Trust
+	// Witnesses is nil if Source is published already, by a daemon.
 	Witnesses *witness.Client
 }
 
@@ -29,6 +30,9 @@ func (l *Log) Round(ctx context.Context) (*witness.Report, error) {
 
 // Read returns the log as it is published, with its cosignatures.
 func (l *Log) Read(ctx context.Context) (*tiles.Reader, error) {
+	if l.Witnesses == nil {
+		return tiles.NewReader(ctx, l.Source, l.Trust)
+	}
 	return tiles.NewReader(ctx, l.Witnesses.Publish(l.Source), l.Trust)
 }
 

@@ -1,0 +1,65 @@
+package orchestrator
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/sequester/sequester/orchestrator/internal/api"
+	"github.com/sequester/sequester/orchestrator/internal/client"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/journal"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
+)
+
+// keeper is the process that has the ledger open: the daemon, or with none, a command.
+type keeper struct {
+	state   home.State
+	journal *journal.Journal
+}
+
+// errand is something that only the keeper can do. It is defined once, and is both a
+// route of the daemon and what a command does when no daemon runs.
+type errand[In, Out any] struct {
+	path, summary string
+	roles         []wire.Role
+	do            func(keeper, context.Context, wire.Caller, In) (*Out, error)
+	// noLedger, if set, is the cure where there is no ledger. It keeps a mistake from
+	// making one.
+	noLedger string
+}
+
+// stateOwner is whoever can open the state folder.
+func stateOwner() wire.Caller { return wire.Caller{Name: wire.OwnerName, Role: wire.Owner} }
+
+// run has the daemon do the errand, or does it here if there is none.
+func (e errand[In, Out]) run(ctx context.Context, options LedgerOptions, in In) (out *Out, err error) {
+	c, err := options.findDaemon(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if c != nil {
+		defer c.Close()
+		return client.Do[Out](ctx, c, http.MethodPost, e.path, in)
+	}
+	if e.noLedger != "" {
+		if err := needLedger(e.noLedger); err != nil {
+			return nil, err
+		}
+	}
+	state, err := home.FindState()
+	if err != nil {
+		return nil, err
+	}
+	err = options.with(ctx, func(j *journal.Journal) error {
+		out, err = e.do(keeper{state, j}, ctx, stateOwner(), in)
+		return err
+	})
+	return out, err
+}
+
+func (e errand[In, Out]) route(r *api.Router, k keeper) {
+	op := api.Op{Method: http.MethodPost, Path: e.path, Summary: e.summary, Roles: e.roles}
+	api.Handle(r, op, func(ctx context.Context, caller wire.Caller, in *struct{ Body In }) (*Out, error) {
+		return e.do(k, ctx, caller, in.Body)
+	})
+}
