@@ -5,9 +5,6 @@ import (
 	"github.com/sequester/sequester/internal/review"
 )
 
-// FirstRequestBytes returns the size of the first request that Builtin sends on a
-// brief. An outside Task Host sends the same texts and tools, and adds its own.
-func FirstRequestBytes(brief review.Brief) (int64, error) {
-	body, err := builtin.FirstRequest(brief)
-	return int64(len(body)), err
-}
+// FirstRequest returns the body of the first request that Builtin sends on a brief.
+// An outside Task Host sends the same texts and tools, and adds its own.
+func FirstRequest(brief review.Brief) ([]byte, error) { return builtin.FirstRequest(brief) }

@@ -113,6 +113,20 @@ func (u Upstream) rules(base *url.URL, outputTokens int64) wire.Rules {
 	}
 }
 
+// RequestBytes returns the size that a request's body has when it leaves for u, once the
+// broker has put its own limits in. That is what a budget is charged. It needs no key.
+func (u Upstream) RequestBytes(body []byte, outputTokens int64) (int64, error) {
+	base, _, err := u.parse()
+	if err != nil || len(body) > maxRequestBytes { // It would never be read.
+		return int64(len(body)), err
+	}
+	request, err := u.API.format().ReadRequest(body, u.rules(base, outputTokens))
+	if err != nil {
+		return 0, err
+	}
+	return int64(len(request.Body)), nil
+}
+
 // KeySource says where the provider's API key is. File wins over Env.
 type KeySource struct {
 	Env, File string

@@ -146,15 +146,24 @@ func (j *job) outsidePaths() ([]review.Finding, error) {
 // the budget. The first request's size is exact for builtin, and for an agent program
 // the least that it can be.
 func (j *job) affords(prompt string) error {
-	first, err := adapters.FirstRequestBytes(j.hostBrief(prompt))
+	model := j.settings.Model
+	body, err := adapters.FirstRequest(j.hostBrief(prompt))
 	if err != nil {
 		return err
 	}
-	if short := j.settings.Model.Budget.Affords(j.brief.LeastRequests(first)); short != nil {
-		return evidence.Refuse(evidence.TooLarge,
-			problem.Refused("the diff of %d bytes, with a first request of %d, is too large for the budget: %w", len(j.diff), first, short).
-				Hint("no attempt was spent; split the change, or raise `budget` in config.yaml").
-				Hint("to leave generated files out, list them under both filter.exclude and filter.excuse"))
+	first, short := model.Upstream.RequestBytes(body, model.Budget.OutputTokens)
+	if short == nil {
+		short = model.Budget.Affords(j.brief.LeastRequests(first))
 	}
-	return nil
+	if short == nil {
+		return nil
+	}
+	cost := "no attempt was spent"
+	if j.attempt != nil {
+		cost = "the attempt counts as a fault"
+	}
+	return evidence.Refuse(evidence.TooLarge,
+		problem.Refused("the diff of %d bytes, with a first request of %d, is too large for the budget: %w", len(j.diff), first, short).
+			Hint("%s; split the change, or raise `budget` in config.yaml", cost).
+			Hint("to leave generated files out, list them under both filter.exclude and filter.excuse"))
 }

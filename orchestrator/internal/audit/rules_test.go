@@ -43,7 +43,7 @@ type breachCase struct {
 func open(s *story) *actor { return s.reserve("a", "x", "work") }
 
 func breaches() []breachCase {
-	cases := slices.Concat(formBreaches, originBreaches, reservationBreaches, stepBreaches, verdictBreaches, reuseBreaches, panelBreaches)
+	cases := slices.Concat(formBreaches, originBreaches, admissionBreaches, reservationBreaches, stepBreaches, verdictBreaches, reuseBreaches, rulingBreaches, panelBreaches)
 	for line, change := range changes {
 		spoil := func(v *entry.Verdict) entry.Entry { change(v); return v }
 		cases = append(cases,
@@ -450,9 +450,9 @@ func TestSuccessionIsFirstAndVerifies(t *testing.T) {
 func TestUnknownEntryLeavesTheAuditUnfinished(t *testing.T) {
 	s := newStory()
 	a := s.approved("a", "x")
-	s.add(&raw{"sequester/ruling/v1\n"}, a.statement) // A later version may write this.
+	s.add(&raw{"sequester/later/v1\n"}, a.statement) // A later version may write this.
 	r := logOf(t, s).audit()
-	if want := (Unknown{8, "sequester/ruling/v1"}); r.Outcome != Unfinished || *r.Unknown != want || r.Totals.Entries != 8 || r.Size != 10 {
+	if want := (Unknown{8, "sequester/later/v1"}); r.Outcome != Unfinished || *r.Unknown != want || r.Totals.Entries != 8 || r.Size != 10 {
 		t.Errorf("%+v, unknown %+v", r, r.Unknown)
 	}
 	a.probes.Probes = nil
