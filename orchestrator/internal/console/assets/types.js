@@ -44,9 +44,9 @@
  * @property {string[]} [notes]
  */
 /** @typedef {{jobs: Job[], next?: string}} JobList */
-/** @typedef {{choice: string, reason: string, by: string, time: string}} Decision */
+/** @typedef {{choice: string, reason: string, by: string, time: string, lifted?: string[], receipt?: string}} Decision */
 
-/** @typedef {{key: string, size: number, witnesses: WitnessReport | null}} Ledger */
+/** @typedef {{key: string, size: number, witnesses?: WitnessReport}} Ledger */
 /** @typedef {{size: number, witnessed: boolean, witnessed_size: number, witnesses: Witness[]}} WitnessReport */
 /** @typedef {{name: string, url: string, size: number, time?: string, fault?: string, conflict?: string}} Witness */
 
@@ -58,7 +58,7 @@
  * @property {Reason[]} [reasons]
  * @property {{version: string, tested: boolean}} [host]
  * @property {Sandbox} [sandbox]
- * @property {{name: string, outcome: string, detail: string}[]} [probes]
+ * @property {Probe[]} [probes]
  * @property {Call[]} [calls]
  * @property {GateDecision[]} [decisions]
  * @property {{entry: number, decision: number}[]} [results]
@@ -74,11 +74,31 @@
  * @property {string} [succeeds]
  * @property {{follow_ups?: (Finding & {fate: string})[]}} [earlier]
  * @property {{quorum: number, members: Member[]}} [panel]
+ * @property {Test} [test]
+ * @property {Admission} [admission]
  */
 /** @typedef {Run & Circumstances} Evidence */
 /** @typedef {Run & {name: string, vote: string, outvoted?: boolean}} Member */
 
-/** @typedef {{host: string, probes?: string[], model?: {name: string, caps: Caps}}} Policy */
+/**
+ * @typedef {object} Test
+ * @property {string} outcome
+ * @property {string} [detail]
+ * @property {number} [milliseconds]
+ * @property {string} [output]
+ * @property {string} [withheld]
+ * @property {Sandbox} [sandbox]
+ * @property {Probe[]} [probes]
+ */
+/**
+ * @typedef {object} Admission
+ * @property {{digest: string, id?: string, generation?: number}} [assignment] It has an id if the job matches it.
+ * @property {boolean} [uploaded]
+ * @property {{host: string, model: string, time: string}[]} [qualifications]
+ */
+
+/** @typedef {{host: string, probes?: string[], model?: {name: string, caps: Caps}, test?: {command: string}}} Policy */
+/** @typedef {{name: string, outcome: string, detail: string}} Probe */
 /** @typedef {{requests: number, bytes: number, tokens: number, money_millionths?: number}} Caps */
 /** @typedef {{requests: number, bytes: number, input_tokens: number, output_tokens: number, money: number}} Spend */
 /** @typedef {{code: string, message: string, cure?: string[]}} Reason */

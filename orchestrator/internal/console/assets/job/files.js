@@ -49,9 +49,9 @@ export function downloads(id) {
 /**
  * A plain link could not carry the session's header. The type keeps a browser from rendering the file.
  * @param {string} name
- * @param {Uint8Array<ArrayBuffer>} content
+ * @param {BlobPart} content
  */
-function save(name, content) {
+export function save(name, content) {
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   el("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

@@ -15,17 +15,18 @@ const LIMIT = 50;
  * @param {AbortSignal} signal
  */
 export function lineageView(job, signal) {
-  if (!job.lineage) return el("p", "empty", "This job belongs to no lineage.");
   const view = el("div", "stack", el("p", "empty", "Loading"));
   // Two submitters who use one name have two lineages.
-  const query = new URLSearchParams({ repository: job.repository, lineage: job.lineage, submitter: job.submitter });
+  const query = new URLSearchParams({ repository: job.repository, lineage: job.lineage ?? "", submitter: job.submitter });
 
   /** @param {JobList} list */
   function show({ jobs, next }) {
-    const rows = jobs.map((other) => attemptRow(other, other.id === job.id));
+    // A change with no branch is named by its base, for which the API has no filter.
+    const related = jobs.filter((other) => job.lineage || (!other.lineage && other.base === job.base));
+    const rows = related.map((other) => attemptRow(other, other.id === job.id));
     fill(view,
       el("div", "card flush attempts", table("Jobs of this lineage", ["Job", "Status", "Round", "Commit", "Submitted"], rows)),
-      next && el("p", "", link(["jobs"], "All jobs of this lineage", query)),
+      next && el("p", "", link(["jobs"], "More jobs", query)),
       el("p", "sub", "Reviews that ran without the daemon are not listed, but they count in the rounds."),
     );
   }

@@ -39,9 +39,14 @@ function reviewer({ policy, host, panel }) {
  * @param {Evidence} evidence
  * @returns {[string, Child][]}
  */
-function evidenceFacts({ origin, succeeds, packet }) {
+function evidenceFacts({ origin, succeeds, packet, admission = {} }) {
+  const { assignment, uploaded, qualifications = [] } = admission;
+  const vouched = assignment?.id ? "the assignment says that it shows this commit" : "nothing says that it shows any commit";
   return [
     ["History", (succeeds || origin?.earlier === "unknown") && ["unknown", el("div", "sub", "Earlier attempts may be missing from the counts.")]],
     ["Packet", [count(packet.files, "file"), packet.withheld + packet.masked > 0 && el("div", "sub", `${packet.withheld} withheld, ${packet.masked} masked`)]],
+    ["Uploaded", uploaded && vouched],
+    ["Assignment", assignment && [code(short(assignment.digest)), el("div", "sub", assignment.id ? `generation ${assignment.generation ?? 0}` : "does not admit this job")]],
+    ["Qualified", qualifications.length > 0 && qualifications.map(({ host, model, time }) => [`${host} with ${model}`, el("div", "sub", when(time))])],
   ];
 }

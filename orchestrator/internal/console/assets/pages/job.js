@@ -3,13 +3,14 @@
 import { get, jobPath } from "../api.js";
 import { announce, el, fill, focus, link } from "../dom.js";
 import { count } from "../format.js";
-import { decisionView } from "../job/decision.js";
+import { decisionViews } from "../job/decision.js";
 import { changeView } from "../job/diff.js";
 import { downloads, jobJSON, unavailable } from "../job/files.js";
 import { lineageView } from "../job/lineage.js";
 import { overview } from "../job/overview.js";
 import { probesView } from "../job/probes.js";
 import { cancelButton, isFinal, mayCancel, standing } from "../job/status.js";
+import { testView } from "../job/tests.js";
 import { timelineView } from "../job/timeline.js";
 import { followUpsView, panelView, verdictView } from "../job/verdict.js";
 import { live } from "../live.js";
@@ -88,17 +89,18 @@ async function endedView(job, caller, signal) {
     const why = [el("p", "", error?.detail ?? "It has no verdict."), cures(error?.hints)];
     return columns(notice(cancelled ? "plain" : "bad", cancelled ? "Cancelled" : "Failed, with no verdict", why), overview(job));
   }
-  const actions = [decisionView(job, caller, signal), downloads(id)];
+  const { ruling, decisions } = decisionViews(job, caller, signal);
+  const actions = [decisions, downloads(id)];
   /** @type {[Evidence, Report]} */
   let files;
   try {
     files = await Promise.all([jobJSON(id, "evidence.json", signal), jobJSON(id, "report.json", signal)]);
   } catch (error) {
-    return columns([verdictView(result), unavailable("The evidence", error)], [overview(job), actions], lineageView(job, signal));
+    return columns([ruling, verdictView(result), unavailable("The evidence", error)], [overview(job), actions], lineageView(job, signal));
   }
   const [evidence, report] = files;
   return columns(
-    [verdictView(result, evidence, report), panelView(evidence), followUpsView(evidence)],
+    [ruling, verdictView(result, evidence, report), panelView(evidence), testView(evidence), followUpsView(evidence)],
     [overview(job, evidence), actions],
     evidenceTabs(job, evidence, report, signal),
   );
@@ -111,13 +113,18 @@ async function endedView(job, caller, signal) {
  * @param {AbortSignal} signal
  */
 function evidenceTabs(job, evidence, { findings }, signal) {
-  const members = evidence.panel?.members;
+  const { panel, test, policy } = evidence;
+  /**
+   * @param {string} name
+   * @param {Child} view
+   */
+  const under = (name, view) => el("section", "stack", el("h2", "member", name), view);
   /** @param {(run: Run) => Child} view */
-  const byMember = (view) => members?.map((member) => el("section", "stack", el("h2", "member", member.name), view(member)));
+  const byMember = (view) => panel?.members.map((member) => under(member.name, view(member)));
   return tabs("Evidence", [
     [findings.length ? `Change · ${count(findings.length, "finding")}` : "Change", () => changeView(job.id, evidence.packet.changes ?? [], findings, signal)],
     ["Timeline", () => byMember(timelineView) ?? timelineView(evidence)],
-    ["Probes", () => [el("div", "stack", probesView(evidence)), byMember(probesView)]],
+    ["Probes", () => [probesView(evidence), byMember(probesView), test && under("Tests", probesView({ ...test, policy }))]],
     ["Attempts", () => lineageView(job, signal)],
   ]);
 }

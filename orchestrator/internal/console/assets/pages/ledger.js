@@ -35,7 +35,7 @@ function ledgerView({ key, size, witnesses: report }) {
   ];
 }
 
-/** @param {WitnessReport | null} report */
+/** @param {WitnessReport} [report] */
 function quorum(report) {
   if (!report) {
     return notice("plain", "No witness is configured", el("p", "", "Without one, nobody else would notice if this ledger's history were rewritten."));
