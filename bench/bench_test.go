@@ -13,6 +13,8 @@ import (
 	"testing"
 	"text/tabwriter"
 	"time"
+
+	"github.com/sequester/sequester/orchestrator"
 )
 
 var sequester = flag.String("sequester", "", "the `path` of the binary to measure")
@@ -23,6 +25,7 @@ var table = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 var helpers = map[string]func(args []string) error{"build-packet": buildPacket, "measure": measure}
 
 func TestMain(m *testing.M) {
+	orchestrator.ServeSandbox()
 	if len(os.Args) > 2 && helpers[os.Args[1]] != nil {
 		if err := helpers[os.Args[1]](os.Args[2:]); err != nil {
 			log.Fatal(err)
