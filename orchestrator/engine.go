@@ -18,6 +18,8 @@ type engine struct {
 	journal func() (*journal.Journal, error)
 	// shared is true if other jobs run too, so that one may have to wait its turn.
 	shared bool
+	// conceal, if set, takes this machine's paths out of a text.
+	conceal func(string) string
 }
 
 // order is a request for one job. Whoever made it has checked the asker's rights.

@@ -19,7 +19,10 @@ type headStart struct {
 }
 
 func inBackground[T any](work func() (T, error)) func() (T, error) {
-	result := sync.OnceValues(work)
+	result := sync.OnceValues(func() (_ T, err error) {
+		defer contain(&err)
+		return work()
+	})
 	go result() //nolint:errcheck // Whoever waits for it gets the error.
 	return result
 }

@@ -50,7 +50,10 @@ func (j *job) withSeats(step func(*job, context.Context) error) func(context.Con
 		errs := make([]error, len(j.seats))
 		var seats sync.WaitGroup
 		for i, seat := range j.seats {
-			seats.Go(func() { errs[i] = step(seat, ctx) })
+			seats.Go(func() {
+				defer contain(&errs[i])
+				errs[i] = step(seat, ctx)
+			})
 		}
 		err := step(j, ctx)
 		seats.Wait()

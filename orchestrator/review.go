@@ -136,6 +136,7 @@ func (j *job) review(ctx context.Context) (*journal.Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	j.concealPaths()
 	return j.journal.Conclude(j.evidence)
 }
 

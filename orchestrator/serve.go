@@ -43,8 +43,6 @@ type daemon struct {
 	// published is the open ledger with its witnesses.
 	published *publish.Log
 	log       *slog.Logger
-	// conceal takes the daemon's paths out of a text.
-	conceal func(string) string
 }
 
 // routes lists what the API has besides jobs, tokens and the log.

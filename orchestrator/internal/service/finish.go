@@ -20,6 +20,9 @@ func (s *Service) finish(e *entry, outcome *Outcome, failure error) error {
 	switch {
 	case outcome != nil:
 		r.State, r.Result = wire.Done, outcome.result()
+		if r.Commit == "" { // An assignment may name it in the request's place.
+			r.Commit, r.Base = outcome.Report.Candidate.Commit, outcome.Report.Candidate.Base
+		}
 	case r.Cancelling:
 		r.State = wire.Cancelled
 	default:
