@@ -222,7 +222,7 @@ func asOwner[Out any](ctx context.Context, o LedgerOptions, chosen Choices, rout
 		}
 		return client.Do[Out](ctx, daemon.Client, http.MethodPost, route, request)
 	}
-	settings, err := chosen.load()
+	settings, err := chosen.loadPinned(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -236,5 +236,5 @@ func asOwner[Out any](ctx context.Context, o LedgerOptions, chosen Choices, rout
 }
 
 func (c Choices) choice() wire.Choice {
-	return wire.Choice{Reviewer: c.Reviewer, Host: c.Host, Provider: c.Provider, Model: c.Model}
+	return wire.Choice{Reviewer: c.Reviewer, Host: c.Host, Provider: c.Provider, Model: c.Model, Test: c.Test}
 }

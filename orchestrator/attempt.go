@@ -177,6 +177,7 @@ func (j *job) anchor(findings []review.Finding) []evidence.Finding {
 }
 
 func (j *job) tearDown() {
+	j.tearDownRig()
 	for _, seat := range j.seats {
 		seat.tearDown()
 	}

@@ -38,6 +38,7 @@ type job struct {
 	brief     *brief.Brief
 	cell      *cell
 	attempt   *journal.Attempt
+	rig       rig
 	// seats are the members of its panel, if it has one.
 	seats []*job
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/testrun"
 	"github.com/sequester/sequester/probes"
 )
 
@@ -21,6 +22,7 @@ func ServeSandbox() {
 	adapters.ServeTools()
 	tasks := adapters.Tasks()
 	tasks[probes.TaskName] = probes.Task
+	tasks[testrun.TaskName] = testrun.Task
 	isolation.Main(tasks)
 }
 
@@ -38,6 +40,8 @@ type Choices struct {
 	Host, Provider, Model, Backend string
 	// Reviewer is a name in the config. It stands for Host, Provider and Model.
 	Reviewer string
+	// Test is the name of a test in the config, or a command.
+	Test string
 }
 
 func (c Choices) load() (*config.Settings, error) { return config.Load(config.Flags(c)) }

@@ -1,6 +1,8 @@
 package orchestrator
 
 import (
+	"context"
+
 	"github.com/sequester/sequester/authority"
 	"github.com/sequester/sequester/internal/review"
 	"github.com/sequester/sequester/orchestrator/internal/config"
@@ -8,8 +10,8 @@ import (
 )
 
 // Policy returns the effective policy in its canonical form, and its digest.
-func Policy(choices Choices) (canonical []byte, digest string, err error) {
-	settings, err := choices.load()
+func Policy(ctx context.Context, choices Choices) (canonical []byte, digest string, err error) {
+	settings, err := choices.loadPinned(ctx)
 	if err != nil {
 		return nil, "", err
 	}

@@ -35,6 +35,7 @@ func (o SubmitOptions) submission() wire.Submit {
 		Lineage:    o.Lineage,
 		Again:      o.Again,
 		Assignment: o.Assignment,
+		Test:       o.Test,
 		Reviewer:   o.Reviewer,
 		Host:       o.Host,
 		Provider:   o.Provider,

@@ -30,6 +30,9 @@ type Result struct {
 	report     report.Report
 }
 
+// Passes is true of a verdict that authorizes, and of a checked whose tests did not fail.
+func (r *Result) Passes() bool { return r.report.Passes() }
+
 // Text returns the report for a terminal.
 func (r *Result) Text(colour bool) []byte { return r.report.Terminal(colour) }
 

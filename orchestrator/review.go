@@ -63,7 +63,7 @@ func Review(ctx context.Context, options ReviewOptions) (*Result, error) {
 }
 
 func reviewHere(ctx context.Context, options ReviewOptions) (*Result, error) {
-	o, err := options.order()
+	o, err := options.order(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -86,14 +86,14 @@ func reviewHere(ctx context.Context, options ReviewOptions) (*Result, error) {
 	return deliver(done.Record, done.report, options.Out)
 }
 
-func (o ReviewOptions) order() (order, error) {
+func (o ReviewOptions) order(ctx context.Context) (order, error) {
 	if err := checkLineage(o.Lineage); err != nil {
 		return order{}, err
 	}
 	if o.Progress == nil {
 		o.Progress = func(string) {}
 	}
-	settings, err := o.load()
+	settings, err := o.loadPinned(ctx)
 	return order{
 		id: journal.NewJobID(), settings: settings, source: packets.ResolveOptions{Dir: o.Dir, Range: o.Range, Worktree: o.Worktree},
 		lineage: o.Lineage, assignment: o.Assignment, again: o.Again, progress: o.Progress,
@@ -127,8 +127,10 @@ func (j *job) review(ctx context.Context) (*journal.Record, error) {
 		j.checkCaps,
 		j.withSeats((*job).launch),
 		j.withSeats((*job).probe),
+		j.rigTests,
 		j.reserveAttempt,
 		j.runChecks,
+		j.runTests,
 		j.runModels,
 		j.followUp,
 	)

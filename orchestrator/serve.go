@@ -81,7 +81,7 @@ func Serve(ctx context.Context, options ServiceOptions) (err error) {
 
 	d.service, err = service.Open(service.Options{
 		Engine: runner{d}, Serve: d.serve, State: d.state, Conceal: d.conceal, Logger: d.log,
-		Info: wire.Info{Version: options.Version, Key: d.journal.Ledger().Key(), Reviewers: d.catalog.Reviewers(), Tests: d.testNames()},
+		Info: wire.Info{Version: options.Version, Key: d.journal.Ledger().Key(), Reviewers: d.catalog.Reviewers(), Tests: d.defaults().TestNames()},
 	})
 	if err != nil {
 		return err

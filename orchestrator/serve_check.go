@@ -25,6 +25,9 @@ func (d *daemon) checkReviewers(ctx context.Context) error {
 			return problem.Input("repository %q: %w", name, err).Hint("clone it there, or take it out of `repositories` in the config")
 		}
 	}
+	if err := d.checkTests(ctx); err != nil {
+		return err
+	}
 	for _, reviewer := range d.catalog.Reviewers() {
 		if err := d.checkReviewer(ctx, reviewer.Name); err != nil {
 			return fmt.Errorf("reviewer %q: %w", reviewer.Name, err)
@@ -67,5 +70,3 @@ func (d *daemon) defaults() *config.Settings {
 	_, settings, _ := d.catalog.Choose(wire.Submit{}) // A request that asks for nothing always fits.
 	return settings
 }
-
-func (d *daemon) testNames() []string { return nil }

@@ -27,7 +27,10 @@ func (r runner) Plan(request wire.Submit) (service.Plan, error) {
 
 // choose returns only what the config names.
 func (r runner) choose(request wire.Submit) (reviewer string, settings *config.Settings, err error) {
-	return r.catalog.Choose(request)
+	if reviewer, settings, err = r.catalog.Choose(request); err == nil {
+		settings, err = settings.WithTest(request.Test, true)
+	}
+	return reviewer, settings, err
 }
 
 func (r runner) Inspect(ctx context.Context, task service.Task) (service.Change, error) {

@@ -29,6 +29,7 @@ func assignmentDraftCommand() *cobra.Command {
 	var options orchestrator.DraftOptions
 	addDirFlag(cmd, &options.Dir)
 	addReviewerFlags(cmd, &options.Choices)
+	addTestFlag(cmd, &options.Choices)
 	addDaemonFlags(cmd, &options.DaemonOptions)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Lineage, "lineage", "", "`NAME` of the evolving change (default: its branch)")

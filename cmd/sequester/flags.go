@@ -35,6 +35,10 @@ func addReviewerFlags(cmd *cobra.Command, choices *orchestrator.Choices) {
 	flags.StringVar(&choices.Model, "model", "", "the provider's `MODEL`")
 }
 
+func addTestFlag(cmd *cobra.Command, choices *orchestrator.Choices) {
+	cmd.Flags().StringVar(&choices.Test, "test", "", "run the candidate's tests by this `COMMAND`, or by the test of this name in the config")
+}
+
 const dirFlag = "directory"
 
 func addDirFlag(cmd *cobra.Command, dir *string) {

@@ -23,8 +23,8 @@ func policyPrinter(name, short string, show func(canonical []byte, digest string
 	cmd := &cobra.Command{
 		Use: name, Short: short, Args: cobra.NoArgs,
 		Example: "  sequester policy " + name + " --host builtin --provider openai",
-		RunE: func(*cobra.Command, []string) error {
-			canonical, digest, err := orchestrator.Policy(choices)
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			canonical, digest, err := orchestrator.Policy(cmd.Context(), choices)
 			if err != nil {
 				return err
 			}
@@ -32,6 +32,7 @@ func policyPrinter(name, short string, show func(canonical []byte, digest string
 		},
 	}
 	addReviewerFlags(cmd, &choices)
+	addTestFlag(cmd, &choices)
 	return cmd
 }
 

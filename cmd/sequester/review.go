@@ -39,6 +39,7 @@ func addChangeFlags(cmd *cobra.Command, options *orchestrator.ReviewOptions) {
 	addDaemonFlags(cmd, &options.DaemonOptions)
 	addDirFlag(cmd, &options.Dir)
 	addReviewerFlags(cmd, &options.Choices)
+	addTestFlag(cmd, &options.Choices)
 	addAdmissionFlags(cmd, options)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Lineage, "lineage", "", "`NAME` of the evolving change (default: its branch)")
@@ -84,7 +85,7 @@ func printResult(result *orchestrator.Result, asJSON bool) error {
 
 func verdictCode(result *orchestrator.Result, authorizing bool) exitCode {
 	switch {
-	case result.Authorizes, result.Verdict == receipt.Checked && !authorizing:
+	case result.Authorizes, result.Passes() && !authorizing:
 		return exitOK
 	case result.Verdict == receipt.Revise, result.Verdict == receipt.Reject:
 		return exitNo

@@ -16,29 +16,48 @@ import (
 )
 
 func runtimeCommand() *cobra.Command {
-	return group("runtime", "Manage the stored files of outside Task Hosts",
+	return group("runtime", "Manage the stored files of outside Task Hosts and toolchains",
 		runtimeAddCommand(), runtimeListCommand(), runtimeExportCommand(), runtimePruneCommand())
 }
 
 func runtimeAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "add HOST [--from IMAGE]", Short: "Store a Task Host's runtime, and print its digest", Args: cobra.ExactArgs(1),
+		Use: "add NAME [--toolchain] [--from IMAGE]", Short: "Store a Task Host's runtime or a toolchain, and print its digest", Args: cobra.ExactArgs(1),
 		Long: `Store a Task Host's runtime, and print its digest. It is collected from the
 installed program, or imported from an image. To have reviews use it, pin it in
 the config:  runtimes: {HOST: DIGEST}
 
+With --toolchain it is for tests: an image with /bin/sh, or else this machine's
+shell and utilities with the programs and folders that you name. Pin it under
+toolchains: {NAME: DIGEST}
+
 IMAGE is REGISTRY/REPOSITORY@sha256:DIGEST, an OCI layout's folder or a tarball.`,
-		Example: "  sequester runtime add claude\n  sequester runtime add codex --from codex.tar",
+		Example: "  sequester runtime add claude\n  sequester runtime add codex --from codex.tar\n" +
+			`  sequester runtime add go --toolchain --program go --folder "$(go env GOROOT)"`,
 	}
 	var options runtimes.ImportOptions
 	cmd.Flags().StringVar(&options.From, "from", "", "import this `IMAGE`")
 	cmd.Flags().StringVar(&options.Digest, "digest", "", "refuse unless the image or its runtime has this `DIGEST`")
 	cmd.Flags().StringVar(&options.Version, "host-version", "", "the `VERSION` of the Task Host in the image")
 	addHelpersFlag(cmd, &options.CredentialHelpers)
+	var tools orchestrator.ToolchainOptions
+	isToolchain := cmd.Flags().Bool("toolchain", false, "make a toolchain, in which tests can run")
+	cmd.Flags().StringArrayVar(&tools.Programs, "program", nil, "put this `PROGRAM` on the toolchain's PATH; repeatable")
+	cmd.Flags().StringArrayVar(&tools.Folders, "folder", nil, "copy this `FOLDER[=PLACE]` into the toolchain; repeatable")
+	cmd.Flags().StringArrayVar(&tools.Env, "env", nil, "set `NAME=VALUE` in the toolchain; repeatable")
+	cmd.Flags().StringVar(&tools.Config, "config", "", "keep this config `FILE` and its keys out of the toolchain, instead of the usual one")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		options.Name = args[0]
-		digest, err := orchestrator.AddRuntime(cmd.Context(), options)
+		var digest string
+		switch tools.Image = options; {
+		case *isToolchain:
+			digest, err = orchestrator.AddToolchain(cmd.Context(), tools)
+		case len(tools.Programs)+len(tools.Folders)+len(tools.Env) > 0:
+			err = problem.Input("--program, --folder and --env are for a toolchain").Hint("add --toolchain")
+		default:
+			digest, err = orchestrator.AddRuntime(cmd.Context(), options)
+		}
 		if err != nil {
 			return err
 		}

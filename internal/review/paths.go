@@ -14,6 +14,10 @@ const (
 // lineage's last revise or reject.
 const EarlierFindingsFile = "earlier-findings.json"
 
+// TestResultFile is the file in ContextDir with the outcome and the output of the
+// candidate's tests.
+const TestResultFile = "test-result.txt"
+
 // ResolvePath returns the clean, absolute path that a tool's path argument
 // means. The gate judges this path and the tool opens it, so they cannot differ.
 func ResolvePath(argument string) string {

@@ -46,6 +46,8 @@ type Job struct {
 	Blocker   bool            `json:"blocker,omitempty"`
 
 	Panel *Panel `json:"panel,omitempty"`
+	// Test is the outcome of its test, or "due" if it needed one and has none.
+	Test string `json:"test,omitempty"`
 
 	// Open is true until there is a verdict. Statement is that one's entry.
 	Open       bool            `json:"open"`

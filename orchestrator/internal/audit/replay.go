@@ -95,6 +95,10 @@ func (p *replay) apply(parsed entry.Entry) bool {
 		p.seat(e)
 	case *entry.Vote:
 		p.vote(e)
+	case *entry.Test:
+		p.test(e)
+	case *entry.TestOutcome:
+		p.testOutcome(e)
 	case *entry.Call:
 		p.call(e)
 	case *entry.Decision:
@@ -134,6 +138,9 @@ func (p *replay) checkPair(e entry.Entry) {
 		}
 	case *entry.Probes:
 		if trial, ok := e.(*entry.Qualification); ok && trial.Job == before.Job {
+			return
+		}
+		if test, ok := e.(*entry.Test); ok && test.Job == before.Job {
 			return
 		}
 		attempt, _ := e.(*entry.Attempt)

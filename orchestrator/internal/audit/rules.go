@@ -43,6 +43,9 @@ const (
 	VoteEarned    Rule = "vote-earned"
 	QuorumReached Rule = "quorum-reached"
 
+	TestOrder Rule = "test-order"
+	TestShown Rule = "test-shown"
+
 	RestatementMatches Rule = "restatement"
 	RepeatMatches      Rule = "repeat"
 	GrantMatches       Rule = "grant"

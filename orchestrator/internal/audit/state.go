@@ -39,6 +39,11 @@ type job struct {
 	Gravest receipt.Verdict `json:",omitempty"`
 	Blocker bool            `json:",omitempty"`
 
+	// Test is the state of its test, if it has one. Called is true once it or one of its
+	// seats has made a call.
+	Test   string `json:",omitempty"`
+	Called bool   `json:",omitempty"`
+
 	// Tally is set for a panel, whose job sums up what its seats did. A seat has a
 	// record of its own, which never ends and is not listed.
 	Tally  *tally `json:",omitempty"`

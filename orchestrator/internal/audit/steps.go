@@ -37,6 +37,7 @@ func (p *replay) call(e *entry.Call) {
 	if j == nil {
 		return
 	}
+	p.checkTestedFirst(cmp.Or(j.SeatOf, e.Job))
 	known := p.calls.peek(j.step(e.Call))
 	inFlight := known != nil && known.InFlight
 	switch {

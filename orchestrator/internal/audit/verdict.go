@@ -70,6 +70,7 @@ func (p *replay) closeReserved(j *job, end *entry.End, s receipt.Statement) entr
 	if end.Restates != "" {
 		p.violateAt(p.index-1, RestatementMatches, "job %s has a reservation of its own, yet restates job %s", end.Job, end.Restates)
 	}
+	p.checkTestShown(j, end, s)
 	if j.Facts.Attempt == 0 {
 		return entry.Uncounted
 	}
@@ -112,6 +113,8 @@ func endingOf(j *job, reasons []string, authorizes bool) entry.Ending {
 		return entry.Authorized
 	case has(cancelled) && (j.Output || j.Decisions > 0 || j.Submissions > 0):
 		return entry.Abandoned
+	case has(reasonTestFailed), has(reasonTestUnfinished):
+		return entry.Spent
 	case j.Submissions == 0 && (has(providerFault) || has(interrupted) || has(cancelled) || has(accountChanged) || has(tooLarge)):
 		return entry.Fault
 	}

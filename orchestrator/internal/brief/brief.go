@@ -35,12 +35,14 @@ type Brief struct {
 	// Marker fences untrusted text. It comes from the packet's digest, which
 	// nothing inside the packet can contain.
 	Marker string
+	// Tested is nil until the candidate's tests have run.
+	Tested *Tested
 }
 
 // New prepares the brief for a packet whose change.diff is diff. pageBytes is 0 for
 // the usual.
 func New(packet *packets.Packet, diff string, pageBytes int) *Brief {
-	b := &Brief{changes: packet.Manifest.Changes, Marker: packet.Digest[:32]}
+	b := &Brief{changes: packet.Manifest.Changes, Marker: Marker(packet)}
 	pieces := cut(diff, cmp.Or(pageBytes, PageBytes))
 	var offset int64
 	for i, piece := range pieces {
@@ -63,6 +65,7 @@ func (b *Brief) Prompt(checked, earlier []review.Finding) string {
 		parts = append(parts, fmt.Sprintf("An earlier version was sent back with these findings (in full in %s/%s). Report any that still hold.",
 			review.ContextDir, review.EarlierFindingsFile), b.fence("earlier findings", list(earlier, describeFinding)))
 	}
+	parts = append(parts, b.aboutTests()...)
 	if len(b.Pages) == 1 {
 		parts = append(parts, "This is the whole diff:", b.Pages[0].Text)
 	} else {

@@ -29,7 +29,7 @@ func LoadCatalog(path string) (*Catalog, error) {
 func (f *file) catalog() (*Catalog, error) {
 	c := &Catalog{}
 	for _, name := range append([]string{defaultReviewer, adapters.Checks}, f.namedReviewers()...) {
-		s, err := f.choose(Flags{Reviewer: name})
+		s, err := f.tested(Flags{Reviewer: name})
 		if err != nil {
 			return nil, err
 		}

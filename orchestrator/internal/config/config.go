@@ -30,6 +30,9 @@ type file struct {
 	Instructions string               `key:"instructions"`
 	Gate         string               `key:"gate"`
 	Runtimes     map[keyword]string   `key:"runtimes"`
+	Toolchains   map[keyword]string   `key:"toolchains"`
+	Tests        map[keyword]test     `key:"tests"`
+	Test         keyword              `key:"test"`
 	Require      []keyword            `key:"require"`
 	Filter       filter               `key:"filter"`
 	Providers    map[keyword]provider `key:"providers"`
@@ -150,6 +153,9 @@ func (f *file) validate() error {
 	}
 	if f.lines["budget.money"] != 0 && f.Budget.Money == 0 {
 		return f.at("budget.money", problem.Input("budget.money is 0").Hint("give an amount above 0, or remove the line for no cap"))
+	}
+	if err := f.validateTests(); err != nil {
+		return err
 	}
 	if err := f.validateServe(); err != nil {
 		return err

@@ -16,6 +16,7 @@ func (s *Settings) Policy() evidence.Policy {
 			Rules: packets.Rules(), Include: s.Filter.Include, Exclude: s.Filter.Exclude,
 			Excuse: s.Filter.Excuse, AllowSecrets: s.Filter.AllowSecrets,
 		},
+		Test:      s.Test.Policy(),
 		Probes:    s.Require,
 		Admission: s.admissionPolicy(),
 		Panel:     s.Panel.policy(),

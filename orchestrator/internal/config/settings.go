@@ -24,7 +24,7 @@ const maxTextBytes = 64 << 10
 // Flags are the command line's choices. Each one that is set beats the config.
 type Flags struct {
 	Config, Host, Provider, Model, Backend string
-	Reviewer                               string
+	Reviewer, Test                         string
 }
 
 // Settings is what one run goes by.
@@ -43,11 +43,16 @@ type Settings struct {
 	// Model is nil for a host that uses none, and for a Panel: see Members.
 	Model *Model
 	Panel *Panel
+	// Test is nil if the candidate's code is not to run.
+	Test *Test
 	// Witnesses is the path of the trust file that names them, or empty. A review
 	// does not read it, and it is no part of the policy.
 	Witnesses string
 
 	repositories map[string]string
+	// file has the tests, and shell is the digest of the built-in toolchain.
+	file  *file
+	shell string
 }
 
 // Model is the part of Settings that only a model-driven host has.
@@ -72,7 +77,7 @@ func Load(flags Flags) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.choose(flags)
+	return f.tested(flags)
 }
 
 // LoadGateRules reads the gate's rules alone, whichever host the config names.

@@ -28,6 +28,8 @@ var samples = []string{
 	"sequester/panel/v1\njob J\nquorum 2\nseats 3\ntime 1\n",
 	"sequester/seat/v1\njob J\npanel J\nseat 1\nidentity 0a1b\nhost codex\ncontent D\npolicy D\ntime 1\n",
 	"sequester/vote/v1\njob J\nvote none\nreason provider_fault\ntime 1\n",
+	"sequester/test/v1\njob J\nidentity 0a1b\nruntime D\ntime 1\n",
+	"sequester/test-outcome/v1\njob J\noutcome failed\ndetail D\ntime 1\n",
 	"sequester/succession/v1\nkey a+b+c=\ncheckpoint YQ==\ntime 1\n",
 	"sequester/origin/v1\njob J\nlineage D\nearlier unknown\ntime 1\n",
 	"sequester/assignment/v1\nassignment D\nlineage D\ngeneration 3\ntime 1\n",

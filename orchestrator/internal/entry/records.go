@@ -28,6 +28,10 @@ func newRecord(typeLine string) Record {
 		return new(Seat)
 	case voteType:
 		return new(Vote)
+	case testType:
+		return new(Test)
+	case outcomeType:
+		return new(TestOutcome)
 	case callType:
 		return new(Call)
 	case decisionType:

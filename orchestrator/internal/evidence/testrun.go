@@ -3,7 +3,9 @@ package evidence
 import (
 	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/probes"
 )
 
@@ -111,4 +113,16 @@ func (e *Evidence) judgeTest() {
 	if e.TestOutcome() == Failed {
 		e.note(TestFailed, []string{"mend the change; if the test is flaky, another review runs it again"}, "the tests failed: %s", e.Test.Detail)
 	}
+}
+
+// Last returns about the last n bytes of the output, from the start of a line if it can.
+func (r TestResult) Last(n int) string {
+	if len(r.Output) <= n {
+		return r.Output
+	}
+	last := r.Output[safetext.Boundary(r.Output, len(r.Output)-n):]
+	if _, lines, _ := strings.Cut(last, "\n"); lines != "" {
+		return lines
+	}
+	return last
 }

@@ -38,7 +38,7 @@ func CheckOut(dir string) error {
 // PathOutside returns the list of folders in path, less those that are relative or
 // in the work tree around dir. The change under review may have put programs there.
 func PathOutside(path, dir string) string {
-	root := workTreeOf(resolve(dir))
+	root := WorkTreeAround(dir)
 	separator := string(filepath.Separator)
 	inside := func(folder string) bool { return root != "" && strings.HasPrefix(folder+separator, root+separator) }
 	return strings.Join(slices.DeleteFunc(filepath.SplitList(path), func(folder string) bool {
@@ -51,6 +51,9 @@ func PathOutside(path, dir string) string {
 		return true
 	}), string(filepath.ListSeparator))
 }
+
+// WorkTreeAround returns the root of the git work tree that holds dir, or "".
+func WorkTreeAround(dir string) string { return workTreeOf(resolve(dir)) }
 
 // resolve returns an absolute path without links, as far as that can be had.
 func resolve(path string) string {

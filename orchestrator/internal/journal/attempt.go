@@ -57,6 +57,7 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 	if err := j.reserveSeats(&reserved, &batch); err != nil {
 		return nil, err
 	}
+	reserveTest(&reserved, &batch)
 	if _, err := j.log.Append(batch); err != nil {
 		return nil, err
 	}
@@ -154,8 +155,10 @@ func (a *Attempt) take(s step) {
 func jobClaim(e *evidence.Evidence) string { return "v1/job/" + e.Job }
 
 func attemptClaims(e *evidence.Evidence) []string {
-	return []string{jobClaim(e), "v1/identity/" + e.Sandbox.Identity}
+	return []string{jobClaim(e), identityClaim(e.Sandbox.Identity)}
 }
+
+func identityClaim(identity string) string { return "v1/identity/" + identity }
 
 // openValue marks an attempt as open, with enough to close it after a crash and
 // none of the candidate's or the model's text.
@@ -164,7 +167,7 @@ func openValue(e *evidence.Evidence) ledger.Value {
 		Format: e.Format, Job: e.Job, Salt: e.Salt, Candidate: e.Candidate, Lineage: e.Lineage,
 		Attempt: e.Attempt, Round: e.Round, History: e.History, Origin: e.Origin, Admission: e.Admission, Policy: e.Policy,
 		Packet: evidence.Packet{Digest: e.Packet.Digest}, Host: e.Host, Sandbox: e.Sandbox, Probes: e.Probes,
-		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf,
+		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf, Test: outlineOfTest(e.Test),
 	}
 	for _, s := range e.Submissions {
 		outline.Submissions = append(outline.Submissions, outlineOf(s))

@@ -72,12 +72,15 @@ func (j *Journal) sweepSeats(e *evidence.Evidence) {
 }
 
 // refusedSandbox returns the evidence whose probes explain a refusal best: that of
-// the first member who failed them, or else e.
+// the first member who failed them, or that of the tests, or else e.
 func refusedSandbox(e *evidence.Evidence) *evidence.Evidence {
 	for _, m := range e.Members() {
 		if len(m.Probes) > 0 && probes.Admit(m.Probes, m.Policy.Probes) != nil {
 			return &evidence.Evidence{Job: e.Job, Sandbox: m.Sandbox, Probes: m.Probes}
 		}
+	}
+	if e.Test != nil && len(e.Test.Probes) > 0 && probes.Admit(e.Test.Probes, e.Policy.Probes) != nil {
+		return testSandbox(e)
 	}
 	return e
 }

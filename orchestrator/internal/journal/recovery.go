@@ -18,6 +18,7 @@ const trailName = "trail.jsonl"
 // step is one line of a trail. One field is set.
 type step struct {
 	Packet     *evidence.Packet     `json:"packet,omitempty"`
+	Test       *evidence.TestResult `json:"test,omitempty"`
 	Call       *evidence.Call       `json:"call,omitempty"`
 	Decision   *evidence.Decision   `json:"decision,omitempty"`
 	Result     *evidence.Result     `json:"result,omitempty"`
@@ -29,6 +30,8 @@ func (s step) applyTo(e *evidence.Evidence) {
 	switch {
 	case s.Packet != nil:
 		e.Packet = *s.Packet
+	case s.Test != nil && e.Test != nil:
+		e.Test.TestResult = *s.Test
 	case s.Call != nil:
 		e.Calls = append(e.Calls, *s.Call)
 	case s.Decision != nil:
@@ -58,7 +61,7 @@ func (j *Journal) followTrail(e *evidence.Evidence) {
 		return
 	}
 	defer file.Close()
-	var trail evidence.Evidence
+	trail := evidence.Evidence{Test: &evidence.Test{}}
 	for decoder := json.NewDecoder(file); ; {
 		var s step
 		if decoder.Decode(&s) != nil {
@@ -70,6 +73,9 @@ func (j *Journal) followTrail(e *evidence.Evidence) {
 	e.Calls, e.Decisions, e.Results, e.Hooks = trail.Calls, trail.Decisions, trail.Results, trail.Hooks
 	if trail.Packet.Digest == e.Packet.Digest {
 		e.Packet = trail.Packet
+	}
+	if e.Test != nil && e.Test.Outcome == trail.Test.Outcome {
+		e.Test.TestResult = trail.Test.TestResult
 	}
 	for i := range min(len(e.Submissions), len(trail.Submissions)) {
 		recorded, told := &e.Submissions[i], trail.Submissions[i]

@@ -52,6 +52,10 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		set, claim = replayQualification(e)
 	case *entry.Transport:
 		set, err = replayTransport(e, read)
+	case *entry.Test:
+		set, claim, err = replayTest(e, read)
+	case *entry.TestOutcome:
+		set, err = replayTestOutcome(e, read)
 	case *entry.Submission:
 		set, err = replaySubmission(e, read)
 	case *entry.Grant:

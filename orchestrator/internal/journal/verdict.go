@@ -70,7 +70,10 @@ func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
 	how := endingOf(e)
 	c.settle(e, how)
 	batch.Set = append(batch.Set, c.values()...)
-	if e.Verdict != receipt.Incomplete {
+	switch {
+	case e.Has(evidence.TestFailed): // It may be flaky, so the next review runs it again.
+		batch.Set = append(batch.Set, ledger.Value{Key: settledKey(e)})
+	case e.Verdict != receipt.Incomplete:
 		batch.Set = append(batch.Set, value(settledKey(e), e.Job))
 	}
 	return j.publish(e, how, batch)
@@ -87,6 +90,8 @@ func endingOf(e *evidence.Evidence) entry.Ending {
 		return entry.Authorized
 	case e.Has(evidence.Cancelled) && heard:
 		return entry.Abandoned
+	case e.Has(evidence.TestFailed, evidence.TestUnfinished):
+		return entry.Spent
 	case !submitted && e.Has(evidence.ProviderFault, evidence.Interrupted, evidence.Cancelled, evidence.AccountChanged, evidence.TooLarge):
 		return entry.Fault
 	}

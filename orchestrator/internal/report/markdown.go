@@ -44,6 +44,8 @@ func (r Report) Markdown() []byte {
 
 	writeFollowUps(&b, r.followUps())
 
+	writeTestOutput(&b, r)
+
 	if reasons := r.shownReasons(); len(reasons) > 0 {
 		b.WriteString("\n## Why it does not authorize\n")
 		for _, reason := range reasons {

@@ -33,6 +33,9 @@ type Report struct {
 type fact struct{ label, text string }
 
 func (r Report) headline() string {
+	if r.Has(evidence.TestFailed) {
+		return string(r.Verdict) + ", tests failed, does not authorize"
+	}
 	if r.Authorizes {
 		return string(r.Verdict) + ", authorizes"
 	}
@@ -60,7 +63,7 @@ func (r Report) overview() []fact {
 	return append(facts,
 		fact{"Secret concerns", r.concerns(review.RuleSecret)},
 		fact{"Network and jobs", r.concerns(review.RuleNetwork, review.RuleBackgroundJob)},
-		fact{"Tests run", "none; the candidate's code is never run"},
+		fact{"Tests run", r.testsRun()},
 		fact{"Not seen", r.notSeen()},
 		fact{"Spend", r.spend()},
 	)
@@ -209,6 +212,8 @@ func (r Report) next() string {
 		return "Weigh the dissent, then decide whether to merge. The receipt vouches for the review, not for the models' judgement."
 	case r.Authorizes:
 		return "Decide whether to merge. The receipt vouches for the review, not for the model's judgement."
+	case r.Has(evidence.TestFailed) && (r.Verdict == receipt.Checked || r.Verdict == receipt.Approve):
+		return "Do not merge. Find out why the tests fail, and review again."
 	case r.Verdict == receipt.Checked && len(r.Findings()) > 0:
 		return "Weigh the findings, then read the change or ask a model: sequester review --host builtin"
 	case r.Verdict == receipt.Checked:

@@ -36,6 +36,7 @@ type sarifRun struct {
 		Overview   map[string]string `json:"overview"`
 		Changes    []packets.Change  `json:"changes"`
 		Panel      *panelJSON        `json:"panel,omitempty"`
+		Test       *testJSON         `json:"test,omitempty"`
 		Next       string            `json:"next"`
 	} `json:"properties"`
 }
@@ -75,10 +76,11 @@ func (r Report) SARIF() ([]byte, error) {
 		Invocations: []sarifInvocation{{ExecutionSuccessful: r.Verdict != receipt.Incomplete}},
 		Results:     []sarifResult{},
 	}
-	if !r.Authorizes && r.Verdict != receipt.Checked {
+	if !r.Passes() {
 		run.Results = append(run.Results, r.result("verdict", "error", r.headline()+": "+strings.Join(r.reasonLines(), "; "), "", 0))
 	}
 	run.Results = append(run.Results, r.dissentResults()...)
+	run.Results = append(run.Results, r.testResults()...)
 	for _, f := range r.Findings() {
 		run.Results = append(run.Results, r.findingResult(f))
 	}
@@ -92,6 +94,7 @@ func (r Report) SARIF() ([]byte, error) {
 	}
 	p := &run.Properties
 	p.Panel = r.panelJSON()
+	p.Test = r.testJSON()
 	p.Job, p.Verdict, p.Authorizes, p.Reasons = r.Job, r.Verdict, r.Authorizes, r.reasonLines()
 	p.Summary, p.Changes, p.Next, p.Overview = r.summary(), r.Packet.Changes, r.next(), map[string]string{}
 	for _, f := range r.overview() {

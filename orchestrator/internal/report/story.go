@@ -13,6 +13,9 @@ import (
 // keys are ledger indexes, and its text is not yet escaped.
 func Story(e *evidence.Evidence) map[uint64]string {
 	story := map[uint64]string{}
+	if e.TestOutcome() != "" && e.Test.Entry > 0 {
+		story[e.Test.Entry] = fmt.Sprintf("tests %s: %s", e.Test.Outcome, e.Test.Detail)
+	}
 	for _, c := range e.Calls {
 		text := strings.TrimSpace(fmt.Sprintf("provider call %d %s %s", c.Number, c.Stage, c.Outcome))
 		switch {

@@ -50,6 +50,7 @@ func (r Report) Terminal(colour bool) []byte {
 	t.files(r)
 	t.findings(r)
 	t.followUps(r.followUps())
+	t.testOutput(r)
 	if reasons := r.shownReasons(); len(reasons) > 0 {
 		t.heading("Why it does not authorize")
 		for _, reason := range reasons {
@@ -121,7 +122,7 @@ func (t *terminal) paint(style, text string) string {
 
 func (r Report) verdictColour() string {
 	switch {
-	case r.Authorizes || r.Verdict == receipt.Checked:
+	case r.Passes():
 		return green
 	case r.Verdict == receipt.Revise || r.Verdict == receipt.Reject:
 		return red

@@ -1,0 +1,56 @@
+package toolchain
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/internal/review"
+	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/isolation/runtimes"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+)
+
+// CacheDir holds each cache, under its name.
+const CacheDir = "/cache"
+
+// etc lets programs look up their own user and localhost.
+var etc = [][2]string{
+	{"passwd", "sandbox:x:1000:1000::/home/sandbox:/bin/sh\n"},
+	{"group", "sandbox:x:1000:\n"},
+	{"hosts", "127.0.0.1 localhost\n"},
+}
+
+// Check refuses the runtime of a Task Host.
+func Check(runtime *runtimes.Runtime) error {
+	if !slices.Equal(runtime.Entry, []string{Entry}) {
+		return problem.Input("the runtime %s is one of %s, and no toolchain", runtime.Digest, runtime.Name).
+			Hint("make one with `sequester runtime add NAME --toolchain`")
+	}
+	return nil
+}
+
+// Furnish returns a writable boundary with a toolchain in it. caches gives the folder
+// of each by its name, as Private.CheckCache returned it. dir is an empty folder for
+// the sandbox's own files.
+func Furnish(runtime *runtimes.Runtime, caches map[string]string, env []string, dir string) (isolation.Boundary, error) {
+	b := isolation.Boundary{
+		Writable: true, Proc: true,
+		Env: WithDefaults(WithDefaults(env, runtime.Env...), "PATH=/usr/local/bin:/usr/bin:/bin", "CI=true"),
+	}
+	places := []string{CacheDir, review.ContextDir}
+	for _, file := range etc {
+		mount := isolation.Mount{Source: filepath.Join(dir, file[0]), Target: "/etc/" + file[0]}
+		if err := home.WriteForSandbox(mount.Source, []byte(file[1])); err != nil {
+			return b, err
+		}
+		b.Mounts, places = append(b.Mounts, mount), append(places, mount.Target)
+	}
+	for _, name := range slices.Sorted(maps.Keys(caches)) {
+		b.Mounts = append(b.Mounts, isolation.Mount{Source: caches[name], Target: CacheDir + "/" + name})
+	}
+	mounts, err := runtime.MountsAround(places...)
+	b.Mounts = append(b.Mounts, mounts...)
+	return b, err
+}
