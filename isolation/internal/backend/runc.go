@@ -84,6 +84,10 @@ func fitToRunc(config *specs.Spec) {
 
 	// Unless /dev is a bind mount, runc puts a terminal and more devices there.
 	dev := layout.ReadOnly(layout.Bind{Source: rootDir + "/dev", Target: "/dev"})
+	if slices.ContainsFunc(config.Mounts, func(m specs.Mount) bool { return m.Destination == layout.Dev }) {
+		// That one covers it, and is what runc would make read-only.
+		dev.Options = slices.DeleteFunc(dev.Options, func(option string) bool { return option == "ro" })
+	}
 	mounts := []specs.Mount{dev}
 	for _, m := range config.Mounts {
 		mounts = append(mounts, recursive(m))
