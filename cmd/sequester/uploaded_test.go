@@ -79,6 +79,18 @@ func TestUploaderCannotTouchAnothersChange(t *testing.T) {
 	w.wantIn(submit(archive.String()[:2000], "").wants(http.StatusBadRequest), "no packet")
 }
 
+func TestOwnerCannotLiftAPacketsOrigin(t *testing.T) {
+	w := newWorld(t)
+	packet := w.exportPacket()
+	w.model(submits(submission("reject")))
+	first := w.startReview("--packet", packet).concludes(1, "reject", "not_approved", "packet_origin")
+	w.start("decide", first.Job, "keep", "--reason", "it looks right").refuses(3, "packet_origin")
+
+	w.must(os.Remove(first.Evidence))
+	restated := w.startReview("--packet", packet).concludes(1, "reject", "not_approved", "packet_origin")
+	w.start("decide", restated.Job, "keep", "--reason", "it looks right").refuses(3, "packet_origin")
+}
+
 func TestMaskedSecretInAnUploadedPacketStillBars(t *testing.T) {
 	w := newWorld(t)
 	w.commit("settings.py", "token = \"ghp_"+"x7Kq2mVb9RtLw4ZpN8cYd3HsJ6fGa1UeB5oT\"\n")

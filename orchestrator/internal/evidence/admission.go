@@ -109,7 +109,8 @@ func (e *Evidence) judgeAdmission() {
 	}
 }
 
-func (e *Evidence) judgeOrigin() {
+// JudgeOrigin stands against an uploaded packet that no assignment names.
+func (e *Evidence) JudgeOrigin() {
 	if e.Admission.Uploaded && !e.Admission.Assigned() {
 		e.note(PacketOrigin, []string{"review the commit itself, or ask the owner for an assignment that names the packet"},
 			"the packet was uploaded, and no assignment says which commit it shows")

@@ -43,7 +43,7 @@ func (e *Evidence) Judge() {
 	if e.Candidate.Worktree {
 		e.note(Worktree, []string{"commit the change and review the commit"}, "this is a snapshot of uncommitted changes")
 	}
-	e.judgeOrigin()
+	e.JudgeOrigin()
 	e.Verdict = e.verdict()
 	e.weighDissent()
 	e.Authorizes = e.Verdict == receipt.Approve && len(e.Reasons) == 0

@@ -103,6 +103,7 @@ func (j *Journal) restateObjection(e *evidence.Evidence, content contentCounts, 
 		e.Origin = &evidence.Origin{Earlier: evidence.PastUnknown}
 	}
 	e.Fail(evidence.NotApproved, fmt.Errorf("the model said %s to this content in job %s; its findings are not given, as %w", e.Verdict, e.Restates, why))
+	e.JudgeOrigin()
 	return j.publish(e, entry.Uncounted, ledger.Batch{Claim: []string{jobClaim(e)}})
 }
 
