@@ -67,6 +67,11 @@ func (f *tokenFile) read() ([]record, error) {
 }
 
 func (f *tokenFile) change(edit func([]record) ([]record, error)) error {
+	// Under sudo, this would leave files that the daemon cannot read.
+	if about := new(unix.Stat_t); unix.Stat(string(f.state), about) == nil && about.Uid != 0 && os.Geteuid() == 0 {
+		return problem.Refused("the state folder %s belongs to the user %d, not to root", f.state, about.Uid).
+			Hint("run this as that user, as with `sudo -u '#%d'`", about.Uid)
+	}
 	if err := f.state.MakeAccess(); err != nil {
 		return err
 	}

@@ -165,6 +165,15 @@ func TestBadTokenRequestsChangeNothing(t *testing.T) {
 	}
 }
 
+func TestRootLeavesNoFilesInAnothersStateFolder(t *testing.T) {
+	tokens := newTokens(t)
+	anothers := os.Chown(string(tokens.file.state), 4242, 4242) == nil // Only root can.
+	_, err := tokens.Create(wire.TokenRequest{Name: "a", Role: wire.Owner})
+	if files, _ := os.ReadDir(string(tokens.file.state)); (err != nil) != anothers || (len(files) == 0) != anothers {
+		t.Errorf("%v, %v", err, files)
+	}
+}
+
 func TestTokensAreBounded(t *testing.T) {
 	tokens := newTokens(t)
 	must(t, tokens.file.change(func(records []record) ([]record, error) {

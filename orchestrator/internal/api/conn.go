@@ -99,11 +99,9 @@ func withConn(ctx context.Context, c net.Conn) context.Context {
 
 func connOf(ctx context.Context) *conn { return ctx.Value(connKey{}).(*conn) }
 
-func noteState(accepted net.Conn, state http.ConnState) {
-	if c := accepted.(*conn); state == http.StateIdle {
-		c.heard.Store(false)
-		c.handling.Store(false)
-	}
+func (c *conn) awaitRequest() {
+	c.heard.Store(false)
+	c.handling.Store(false)
 }
 
 func (c *conn) Read(p []byte) (int, error) {
@@ -164,7 +162,12 @@ func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
 
 func closeWrite(c net.Conn) error { return c.(interface{ CloseWrite() error }).CloseWrite() }
 
+// Close does not say goodbye in TLS, which would wait for a client that does not
+// read. Each answer marks its own end.
 func (c *conn) Close() error {
 	defer c.release()
+	if secure, ok := c.Conn.(*tls.Conn); ok {
+		return secure.NetConn().Close()
+	}
 	return c.Conn.Close()
 }

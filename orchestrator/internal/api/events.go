@@ -55,24 +55,24 @@ func (s *Server) relay(c *call, jobs <-chan wire.Job, oneJob bool) error {
 	heartbeat, recheck := time.NewTicker(s.limits.heartbeat), time.NewTicker(s.limits.recheck)
 	defer heartbeat.Stop()
 	defer recheck.Stop()
-	// stopping is nil while the stream has something to wait for in a drain.
-	var stopping <-chan struct{}
-	if !oneJob {
-		stopping = s.watchers.stopping
-	}
+	cutShort := refuse(http.StatusServiceUnavailable, wire.ErrDraining.Error(), "queued jobs go on when it is back")
+	var last wire.State
 	for gone := error(nil); gone == nil; {
+		stopping := s.watchers.stopping
+		if oneJob && last != wire.Queued {
+			stopping = nil // A drain sees this job to its end.
+		}
 		select {
 		case job, more := <-jobs:
 			if !more {
-				return nil
+				return cutShort
 			}
 			if err := c.recheck(); err != nil {
 				return err
 			}
-			if stopping = nil; !oneJob || job.State == wire.Queued {
-				stopping = s.watchers.stopping
+			if gone, last = c.w.event("job", job), job.State; oneJob && last.Final() {
+				return nil
 			}
-			gone = c.w.event("job", job)
 		case <-recheck.C:
 			if err := c.recheck(); err != nil {
 				return err
@@ -80,7 +80,7 @@ func (s *Server) relay(c *call, jobs <-chan wire.Job, oneJob bool) error {
 		case <-heartbeat.C:
 			gone = c.w.emit(":\n\n")
 		case <-stopping:
-			return refuse(http.StatusServiceUnavailable, wire.ErrDraining.Error(), "queued jobs go on when it is back")
+			return cutShort
 		}
 	}
 	return nil

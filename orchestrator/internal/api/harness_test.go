@@ -119,6 +119,8 @@ type bench struct {
 	log     lockedBuffer
 
 	server *Server
+	// pipes, if set, stand in for the network.
+	pipes *pipes
 	// operator is a token.
 	operator string
 	stop     context.CancelFunc
@@ -127,7 +129,7 @@ type bench struct {
 
 func newBench(t testing.TB) *bench {
 	b := &bench{TB: t, limits: defaultLimits(), jobs: &scriptedJobs{events: make(chan wire.Job)}}
-	// What a test does not shorten never happens, however slow the machine.
+	// No time runs out, however slow the machine. For that, see onFakeClock.
 	b.limits.patience, b.limits.idle, b.limits.heartbeat, b.limits.recheck, b.limits.linger = time.Hour, time.Hour, time.Hour, time.Hour, time.Millisecond
 	state, err := os.MkdirTemp("", "api") // Short enough to dial.
 	b.must(err)
@@ -160,6 +162,11 @@ func (b *bench) start() *bench {
 	var err error
 	b.server, err = listen(b.options, b.limits)
 	b.must(err)
+	if b.pipes != nil {
+		b.server.Close()
+		b.server.listeners = b.server.listeners[:1]
+		b.server.listeners[0].(*listener).Listener = b.pipes
+	}
 	var ctx context.Context
 	ctx, b.stop = context.WithCancel(context.Background())
 	b.stopped = make(chan struct{})
@@ -249,9 +256,13 @@ type peer struct {
 
 func (b *bench) connect(network, address string, secure bool) *peer {
 	b.Helper()
-	conn, err := net.Dial(network, address)
+	dial := net.Dial
+	if b.pipes != nil {
+		dial = b.pipes.dial
+	}
+	conn, err := dial(network, address)
 	b.must(err)
-	b.must(conn.SetDeadline(time.Now().Add(time.Minute)))
+	b.must(conn.SetDeadline(time.Now().Add(5 * time.Minute)))
 	b.Cleanup(func() { _ = conn.Close() })
 	client := conn
 	if secure {

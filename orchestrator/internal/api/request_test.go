@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
@@ -155,83 +154,11 @@ func TestMisplacedTokenIsNeitherTakenNorLogged(t *testing.T) {
 	b.eventually("a refusal is logged", func() bool { return strings.Contains(b.log.String(), "route=/v1/jobs/{id} status=401") })
 }
 
-func TestSlowRequestsAreCutOff(t *testing.T) {
-	overBoth(t, func(b *bench) {
-		b.limits.patience = 500 * time.Millisecond
-		auth := bearer(b.start().operator)
-		b.tcp().send("GET /healthz HTTP/1.1\r\nHost: loc").reply().wants(408, "headers")
-		b.tcp().ask("POST /v1/jobs", `{"repo`, auth, asJSON, "Content-Length: 18").wants(408, "body")
-
-		// A trickle does not keep an upload alive, and a refused body is not waited for.
-		for status, header := range map[int]string{408: auth, 401: "X: y"} {
-			p := b.tcp().send(text("POST /v1/uploads?kind=git", "x", header, "Content-Length: 100000"))
-			hungUp := make(chan struct{})
-			go func() {
-				defer close(hungUp)
-				for err := error(nil); err == nil; time.Sleep(20 * time.Millisecond) {
-					_, err = p.Write([]byte("x"))
-				}
-			}()
-			p.reply().wants(status, "")
-			b.eventually("the server hangs up", func() bool { return b.connections() == 0 })
-			<-hungUp
-		}
-		b.wantNoChange()
-	})
-}
-
 func (b *bench) connections() int {
 	open := &b.server.listeners[0].(*listener).open
 	open.mu.Lock()
 	defer open.mu.Unlock()
 	return open.total
-}
-
-func TestSteadyUploadOutlastsPatience(t *testing.T) {
-	t.Parallel()
-	b := newBench(t)
-	b.limits.patience = 2 * time.Second
-	const pieces = 25
-	p := b.start().tcp().send(text("POST /v1/uploads?kind=git", "", bearer(b.operator), fmt.Sprint("Content-Length: ", pieces*2*minRate)))
-	for range pieces {
-		time.Sleep(100 * time.Millisecond)
-		p.send(strings.Repeat("x", 2*minRate))
-	}
-	p.reply().wants(200, fmt.Sprint(pieces*2*minRate))
-}
-
-func TestSilentAndIdleConnectionsAreClosed(t *testing.T) {
-	overBoth(t, func(b *bench) {
-		b.limits.patience, b.limits.idle = 500*time.Millisecond, 50*time.Millisecond
-		idle := b.start().tcp()
-		idle.ask("GET /healthz", "").wants(200, "ok")
-		// Words on an idle connection would be taken for the answer to the next request.
-		for _, p := range []*peer{idle, b.connect("tcp", b.address(), false)} {
-			if rest, err := io.ReadAll(p.reader); err != nil || len(rest) > 0 {
-				b.Errorf("%q, %v", rest, err)
-			}
-		}
-	})
-}
-
-func TestStalledReadersAreDropped(t *testing.T) {
-	overBoth(t, func(b *bench) {
-		b.limits.patience, b.jobs.file = 500*time.Millisecond, make([]byte, 32<<20)
-		auth := bearer(b.start().operator)
-		file := b.tcp().ask("GET /v1/jobs/j/files/change.diff", "", auth)
-		b.tcp().ask("GET /v1/events", "", auth).events()
-		large := wire.Job{Step: strings.Repeat("x", 1<<20)}
-		b.eventually("both are dropped", func() bool {
-			select {
-			case b.jobs.events <- large:
-			default:
-			}
-			return b.connections() == 0 && b.jobs.watching.Load() == 0
-		})
-		if _, err := io.Copy(io.Discard, file.Body); err == nil {
-			b.Error("part of a file looked whole")
-		}
-	})
 }
 
 func TestTooManyConnectionsLeaveRoomForTheOwner(t *testing.T) {

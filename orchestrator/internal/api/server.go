@@ -86,24 +86,37 @@ func (s *Server) route() (err error) {
 func (s *Server) Addresses() Addresses { return Addresses{Socket: s.options.Serve.Socket, URL: s.url} }
 
 // Serve answers until ctx ends, and then returns nil. It goes on while a running
-// job is watched, for at most serve.drain, and lets the requests in hand finish.
+// job is watched, for at most serve.drain, and gives the requests in hand a moment.
+// Once it has returned, no handler is running.
 func (s *Server) Serve(ctx context.Context) error {
+	handlers, cancelHandlers := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup // the listeners and their connections
 	server := &http.Server{
-		Handler:                      http.HandlerFunc(s.answer),
-		ConnContext:                  withConn,
-		ConnState:                    noteState,
+		Handler:     http.HandlerFunc(s.answer),
+		BaseContext: func(net.Listener) context.Context { return handlers },
+		ConnContext: withConn,
+		ConnState: func(c net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				running.Add(1)
+			case http.StateIdle:
+				c.(*conn).awaitRequest()
+			case http.StateClosed:
+				running.Done()
+			}
+		},
 		ReadHeaderTimeout:            s.limits.patience,
 		IdleTimeout:                  s.limits.idle,
 		MaxHeaderBytes:               maxHeader,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(io.Discard, "", 0), // It would let any stranger write to our log.
 	}
-	var serving sync.WaitGroup
-	defer serving.Wait()
+	defer running.Wait()
+	defer cancelHandlers()
 	defer server.Close()
 	failed := make(chan error, len(s.listeners))
 	for _, l := range s.listeners {
-		serving.Go(func() { failed <- server.Serve(l) })
+		running.Go(func() { failed <- server.Serve(l) })
 	}
 	select {
 	case err := <-failed:
@@ -112,7 +125,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	}
 
 	s.watchers.drain(s.options.Serve.Drain, s.limits.linger)
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.limits.linger)
+	grace, cancel := context.WithTimeout(handlers, s.limits.linger)
 	defer cancel()
 	_ = server.Shutdown(grace) // What is left after that is cut off.
 	return nil

@@ -74,6 +74,9 @@ func TestSocketReplacesOnlyAStaleSocket(t *testing.T) {
 	b := newBench(t) // Not parallel: a child process would keep the closed socket alive.
 	b.options.Serve.Listen = ""
 	path := b.options.Serve.Socket
+	b.must(os.Chmod(filepath.Dir(path), 0o777))
+	b.wantNoStart("anyone could")
+	b.must(os.Chmod(filepath.Dir(path), 0o777|os.ModeSticky))
 	b.must(os.WriteFile(path, []byte("notes"), 0o600))
 	b.wantNoStart("no socket")
 	b.must(os.Remove(path))
@@ -105,6 +108,29 @@ func TestSocketPathMayBeLongerThanAnAddress(t *testing.T) {
 	b.wantNoStart("in use")
 	b.options.Serve.Socket = filepath.Join(deep, strings.Repeat("s", 200))
 	b.wantNoStart("listen on")
+	b.stop()
+	<-b.stopped
+	if left, err := os.ReadDir(deep); err != nil || len(left) > 0 {
+		t.Errorf("%v, %v", left, err)
+	}
+}
+
+func TestPeersAreCountedByWhatOneMachineHas(t *testing.T) {
+	for address, want := range map[string]string{"192.0.2.1": "192.0.2.1", "::ffff:192.0.2.2": "192.0.2.2", "2001:db8:1:2:3:4:5:6": "2001:db8:1:2::/64"} {
+		if got := network(&net.TCPAddr{IP: net.ParseIP(address), Port: 1}); got != want {
+			t.Errorf("%s counts as %s", address, got)
+		}
+	}
+}
+
+func TestDaemonOnAllAddressesGoesByANameThatClientsTrust(t *testing.T) {
+	for want, names := range map[string][]string{"127.0.0.1": {"*.example"}, "a.example": {"*.example", "a.example"}} {
+		pair := tlscert.New(t, names...)
+		c, err := loadCertificate(pair.CertFile, pair.KeyFile, nil)
+		if err != nil || (hosts{certificate: c}).first() != want || (hosts{[]string{"own.example"}, c}).first() != "own.example" {
+			t.Errorf("%v: %v", names, err)
+		}
+	}
 }
 
 func TestLogIsPublicOnlyIfSaidSo(t *testing.T) {

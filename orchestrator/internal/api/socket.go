@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/internal/safetext"
 )
 
 // socket is a listening Unix socket, whose file goes when it is closed.
@@ -28,6 +29,10 @@ func listenUnix(path string) (*socket, error) {
 		return nil, problem.Input("listen on %s: %w", path, err).Hint(hint)
 	}
 	defer folder.Close()
+	if about, err := folder.Stat(); err != nil || about.Mode()&(fs.ModeSticky|0o002) == 0o002 {
+		return nil, problem.Refused("anyone could put their own socket in the place of %s", path).
+			Hint("run `chmod o-w %s`, or change serve.socket", safetext.ShellWord(folder.Name()))
+	}
 	address := &net.UnixAddr{Net: "unix", Name: path}
 	if len(path) >= len(syscall.RawSockaddrUnix{}.Path) {
 		// An address holds about 100 bytes, but Linux has a short name for an open folder.
