@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sequester/sequester/internal/testkit/isolationtest"
 	"github.com/sequester/sequester/internal/testkit/provider"
 	"github.com/sequester/sequester/internal/testkit/tilelog"
 )
@@ -327,5 +328,20 @@ func TestDaemonTellsSystemdAndLinksItsSocket(t *testing.T) {
 	d.exits(0)
 	if _, err := os.Lstat(filepath.Join(w.state, "daemon.sock")); err == nil {
 		t.Error("the link outlived the daemon")
+	}
+}
+
+func TestEvidenceHasNoPathOfTheDaemons(t *testing.T) {
+	w := newWorld(t)
+	isolationtest.Need(t, "bwrap")
+	link := filepath.Join(w.pathWith("git", "bwrap"), "bwrap")
+	d := w.serveRepository("backend: bubblewrap")
+	w.must(os.Remove(link))
+	w.writeProgram(link, "#!/bin/sh\n[ \"$1\" = --version ] && { echo bubblewrap 0.11.0; exit; }\necho 'bwrap: cannot bind "+w.state+"/running' >&2; exit 1")
+	id := d.queue("main..work")
+	d.ends(id, "incomplete", "sandbox_failed")
+	evidence := d.fileOf(id, "evidence.json").wants(http.StatusOK)
+	if w.wantIn(evidence, "cannot bind [path]"); strings.Contains(evidence, w.state) {
+		t.Errorf("the evidence has a path:\n%s", evidence)
 	}
 }
