@@ -8,7 +8,7 @@ FUZZ_TIME := 10s
 HOSTS := $(CURDIR)/.tools/hosts
 PEERS := $(CURDIR)/.tools/peers
 
-.PHONY: build test test-interop test-firmware test-peers peers test-unprivileged test-race test-faults lint cross fuzz bench
+.PHONY: build test test-interop test-firmware test-peers test-ci-examples peers test-unprivileged test-race test-faults lint cross fuzz bench
 
 build:
 	go build -trimpath -o bin/sequester ./cmd/sequester
@@ -33,6 +33,11 @@ test-faults:
 # Tessera and torchwood read and cosign our log.
 test-peers: peers
 	SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop -run '^TestPeer' ./cmd/sequester
+
+# actionlint and shellcheck read contrib/, and a validator and reviewdog read our SARIF.
+test-ci-examples:
+	.ci/ci-tools .tools/ci
+	SEQUESTER_TEST_CI_TOOLS=$(CURDIR)/.tools/ci go test -count=1 -tags interop -run '^TestTools' ./cmd/sequester
 
 peers:
 	go build -C internal/testkit/peers -o $(PEERS)/ ./... tool
