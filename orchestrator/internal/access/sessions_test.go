@@ -53,7 +53,7 @@ func TestSessionEndsWithItsTimeOrItsToken(t *testing.T) {
 		time.Sleep(12*time.Hour - 1)
 		wantNobody(t, brief, "expired")
 		wantCaller(t, lasting, "a")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantNobody(t, lasting, "ended")
 	})
 }
@@ -70,7 +70,7 @@ func TestCodeWorksOnceAndBriefly(t *testing.T) {
 		must(t, err)
 		wantCaller(t, origin, "a")
 		_, errUsed := s.Redeem(used)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if _, errLate := s.Redeem(late); !errors.Is(errUsed, wire.ErrUnauthenticated) || !errors.Is(errLate, wire.ErrUnauthenticated) {
 			t.Errorf("used: %v; late: %v", errUsed, errLate)
 		}

@@ -78,11 +78,11 @@ func TestTokensExpire(t *testing.T) {
 		usual := create(t, tokens, wire.TokenRequest{Name: "usual", Role: wire.Owner})
 		time.Sleep(time.Minute - 1)
 		wantCaller(t, brief, "token:brief")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantNobody(t, brief, "expired")
 		time.Sleep(90*day - time.Minute - 1)
 		wantCaller(t, usual, "token:usual")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantNobody(t, usual, "expired")
 
 		wantCaller(t, create(t, tokens, wire.TokenRequest{Name: "usual", Role: wire.Owner}), "token:usual")
