@@ -220,6 +220,9 @@ func asOwner[Out any](ctx context.Context, o LedgerOptions, chosen Choices, rout
 		if err := (SubmitOptions{ReviewOptions: ReviewOptions{Choices: chosen}}).check(daemon.Client); err != nil {
 			return nil, err
 		}
+		if route == qualificationsRoute { // An agent program may take minutes to start.
+			return client.DoSlowly[Out](ctx, daemon.Client, http.MethodPost, route, request)
+		}
 		return client.Do[Out](ctx, daemon.Client, http.MethodPost, route, request)
 	}
 	settings, err := chosen.loadPinned(ctx)

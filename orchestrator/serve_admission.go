@@ -55,7 +55,7 @@ func (d *daemon) admissionRoutes(r *api.Router) {
 				return nil, err
 			}
 			if !qualifying.TryLock() {
-				return nil, problem.Refused("%w: another qualification is running", wire.ErrOverQuota).Hint("try again in a minute")
+				return nil, problem.Refused("%w: another qualification is running", wire.ErrOverQuota).Hint("try again when it has ended")
 			}
 			defer qualifying.Unlock()
 			done, err := d.qualify(ctx, settings, func(string) {})

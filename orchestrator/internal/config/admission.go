@@ -50,7 +50,7 @@ func (s *Settings) ForTrial() *Settings {
 	trial, model := *s, *s.Model
 	b := &model.Budget
 	b.Requests, b.Bytes, b.Tokens = 1, min(b.Bytes, 2<<20), min(b.Tokens, 300_000)
-	b.OutputTokens, b.Time = min(b.OutputTokens, 1024), min(b.Time, time.Minute)
-	trial.Model, trial.Limits.Time = &model, min(s.Limits.Time, 90*time.Second)
+	b.OutputTokens, b.Time = min(b.OutputTokens, 1024), min(b.Time, 5*time.Minute)
+	trial.Model, trial.Limits.Time = &model, min(s.Limits.Time, b.Time+time.Minute)
 	return &trial
 }
