@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sequester/sequester/internal/testkit/provider"
 )
@@ -223,6 +224,36 @@ func TestActionVerifiesForItself(t *testing.T) {
 	f.model(submits(submission("reject")))
 	f.run(1, "review", "main..work", "--again")
 	replay("work", "acme/app").wantStatus("work", "failure", "superseded")
+}
+
+// The next run meets the job while it is still going, as the runs of a queue do.
+func TestActionThatIsCancelledSpendsNoAttempt(t *testing.T) {
+	f := newGatedForge(t)
+	program, err := exec.LookPath("sequester")
+	f.must(err)
+	dir := f.TempDir()
+	event := f.pullRequest(1, "work", "main")
+	f.model(func(r provider.Request) provider.Reply {
+		_ = exec.Command("sh", "-c", `kill -TERM "$(cat "$0/pid")" && rm "$0/pid"`, dir).Run() // If not, the run never ends.
+		for t.Context().Err() == nil {
+			if _, err := os.Stat(dir + "/answer"); err == nil {
+				break
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		return approves(r)
+	})
+
+	first := f.newRun("sequester.yml", event)
+	first.env["PATH"] = f.standIns(map[string]string{"sequester": fmt.Sprintf(`[ "$1" != submit ] || echo $$ >%q/pid; exec %q "$@"`, dir, program)})
+	first.both().wantStatus("work", "failure")
+
+	// The model answers once the second run says that it is waiting.
+	second := f.newRun("sequester.yml", event)
+	second.env["PATH"] = f.standIns(map[string]string{"sequester": fmt.Sprintf(
+		`{ %q "$@" || echo failed; } 2>&1 | while read -r line; do touch %q/answer; [ "$line" != failed ] || exit 1; done`, program, dir)})
+	second.both().wantStatus("work", "success")
+	f.wantRequests(1)
 }
 
 func TestActionRefusesWhatTheCandidateControls(t *testing.T) {

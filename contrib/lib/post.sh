@@ -16,7 +16,7 @@ authorizes() {
 # indented into a code block, which no text can close: so it holds no link, image, mention
 # or quick action, and can be cut anywhere.
 comment() {
-	{ head -c $((4 * comment_limit)) "$1/report.txt" 2>/dev/null || echo "The review left no report."; } |
+	{ head -c $comment_limit "$1/report.txt" 2>/dev/null || echo "The review left no report."; } |
 		jq -Rs --arg headline "$2" --arg commit "$3" --arg url "$4" --argjson limit $comment_limit '
 			def hidden: . < 32 and . != 9 and . != 10 or . >= 127 and . < 160 or . >= 8232 and . <= 8238 or . >= 8294 and . <= 8297;
 			(explode | map(if hidden then 65533 else . end) | implode | split("\n") | map("    " + .) | join("\n")) as $text
