@@ -102,8 +102,11 @@ func (e *Evidence) FailTest(code Code, err error) { e.Fail(code, fmt.Errorf("for
 // NoteUnfinishedTest gives the reason for a test that did not finish, once.
 func (e *Evidence) NoteUnfinishedTest() {
 	if e.TestOutcome() == Unfinished && !e.Has(TestUnfinished) {
-		e.note(TestUnfinished, []string{"if the tests need more time, memory, disk or processes, raise that under `tests` in config.yaml"},
-			"the tests did not finish: %s", e.Test.Detail)
+		var cure []string
+		if !e.Has(Cancelled) {
+			cure = []string{"if the tests need more time, memory, disk or processes, raise that under `tests` in config.yaml"}
+		}
+		e.note(TestUnfinished, cure, "the tests did not finish: %s", e.Test.Detail)
 	}
 }
 

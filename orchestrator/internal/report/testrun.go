@@ -11,7 +11,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 )
 
-// These much of the end of the tests' output are shown. The evidence has more.
+// So much of the end of the tests' output is shown. The evidence has more.
 const terminalTestBytes, markdownTestBytes = 2 << 10, 8 << 10
 
 // testJSON is how the test was to run, and what came of it.

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// These much of the output's ends are kept.
+	// So much of each end of the output is kept.
 	headBytes, tailBytes = 16 << 10, 48 << 10
 	// windowBytes of each end are searched for secrets, so that one which spans a cut
 	// is seen whole.
