@@ -17,15 +17,14 @@ func TestEveryMemberNeedsItsOwnQualificationAndAccount(t *testing.T) {
 
 	// The other two would be a quorum, but a member on another account voids the panel.
 	w.model(approves)
-	qualified := w.env
-	w.env = append(qualified[:len(qualified):len(qualified)], "ANTHROPIC_API_KEY="+madeUpKey+"-2")
+	w.env = append(w.env, "ANTHROPIC_API_KEY="+madeUpKey+"-2")
 	w.startPanel("most").concludes(3, "incomplete", "account_changed")
 	for _, r := range w.provider.Requests()[3:] {
 		if r.Model == "a" {
 			t.Error("the other account was used")
 		}
 	}
-	w.env = qualified
+	w.env = append(w.env, "ANTHROPIC_API_KEY="+madeUpKey)
 	w.startPanel("most").concludes(0, "approve")
 }
 
@@ -43,5 +42,17 @@ func TestDaemonRunsNamedPanelsAndReservesForEveryMember(t *testing.T) {
 	}
 	if text := w.run(1, "review", "--reviewer", "both"); !strings.Contains(text, "Member b: revise") {
 		t.Errorf("got\n%s", text)
+	}
+}
+
+func TestEveryMemberIsToldOfOneTestRun(t *testing.T) {
+	w := newPanelWorld(t)
+	o := w.startPanel("most", "--test", "echo $((6*7)) sums are wrong; exit 1").concludes(3, "approve", "test_failed")
+	w.wantRequests(3)
+	for _, r := range w.provider.Requests() {
+		w.wantIn(string(r.Body), "42 sums are wrong")
+	}
+	if log, all := w.run(0, "ledger", "log", "--job", o.Job, "--raw"), w.run(0, "ledger", "log"); log != all {
+		t.Errorf("the job's entries are\n%s\nof\n%s", log, all)
 	}
 }

@@ -43,8 +43,8 @@ func TestMembersObjectionOutlastsALedgerThatCannotWrite(t *testing.T) {
 	if stored, err := j.Stored(newJob()); stored == nil || stored.Evidence.Verdict != receipt.Revise {
 		t.Errorf("got %+v, %v", stored, err)
 	}
-	for left := range j.log.Values(openPrefix) {
-		t.Errorf("%s is still open", left.Key)
+	for left, err := range j.log.Values(openPrefix) {
+		t.Errorf("%s is still open: %v", left.Key, err)
 	}
 }
 
