@@ -206,7 +206,7 @@ func startDaemon(b *testing.B, state, config string, env ...string) *daemon {
 			return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(state, "daemon.sock"))
 		},
 	}}}
-	d.cmd.Env, d.cmd.Stderr = append(env, "PATH="+os.Getenv("PATH"), "HOME="+state, "SEQUESTER_HOME="+state), log
+	d.cmd.Env, d.cmd.Stderr = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + state, "SEQUESTER_HOME=" + state}, env...), log
 	mustPass(b, d.cmd.Start())
 	for deadline := time.Now().Add(time.Minute); d.ask("", "GET", "/readyz", nil, nil) != nil; time.Sleep(10 * time.Millisecond) {
 		if status, _ := os.ReadFile(d.proc("status")[0]); bytes.Contains(status, []byte("(zombie)")) || time.Now().After(deadline) {

@@ -36,7 +36,7 @@ type sender struct {
 
 func (s *sender) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // io.Copy compares in the same way.
+	if err != nil && err != io.EOF {
 		s.err = err
 	}
 	return n, err
