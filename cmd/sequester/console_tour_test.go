@@ -87,23 +87,26 @@ func (b *tab) look(name string) {
 // TestConsoleTour follows a change that is sent back and mended. docs/console.png is its job-light.png.
 func TestConsoleTour(t *testing.T) {
 	w := newWorld(t)
-	north, south := tilelog.NewWitness(t, "north"), tilelog.NewWitness(t, "south")
-	south.Misbehave(tilelog.Down)
-	w.witnessedBy(north.Line, south.Line, "group either any north south", "quorum either")
 	w.repo.Git("checkout", "-q", "main")
 	w.commit("webhooks/signature.py", tourBefore)
 	w.repo.Git("checkout", "-q", "-b", "rotate-secrets")
-	d := w.serveConsole(`
-reviewers:
-  second: {host: builtin, provider: openai, model: scripted-demo}
-  pair: {panel: [security, second], quorum: 2}`)
-
+	d := w.serveConsole("")
 	w.commit("webhooks/signature.py", tourFlawed)
 	w.model(tourReviewer)
 	sentBack := d.finish(consoleJob{Lineage: "rotate-secrets"})
+	d.stop()
+
+	north, south := tilelog.NewWitness(t, "north"), tilelog.NewWitness(t, "south")
+	south.Misbehave(tilelog.Down)
+	w.witnessedBy(north.Line, south.Line, "group either any north south", "quorum either")
+	d = w.serveConsole(`
+tests: {unit: {command: "echo 3 passed"}}
+reviewers:
+  second: {host: builtin, provider: openai, model: scripted-demo}
+  pair: {panel: [security, second], quorum: 2}`)
 	w.commit("webhooks/signature.py", tourMended)
 	w.model(approves)
-	approved := d.finish(consoleJob{Lineage: "rotate-secrets", Reviewer: "pair"})
+	approved := d.finish(consoleJob{Lineage: "rotate-secrets", Reviewer: "pair", Test: "unit"})
 	w.commit("webhooks/retry.py", "ATTEMPTS = 5\n")
 	w.delayModel(approves)
 	running := d.enqueue(d.as(d.token("ci", "operator")), consoleJob{Lineage: "retry-deliveries"})
@@ -124,6 +127,8 @@ reviewers:
 	b.sees(".timeline .good", "search", "allowed")
 	b.sees(".timeline .bad", "/etc/webhooks.conf", "denied")
 	b.sees(".gauges", "Requests\n3 of")
+	tokens := evaluate[string](b, `document.querySelectorAll(".gauge strong")[1].textContent`)
+	b.sees(".timeline li", "; "+tokens+" so far")
 	b.look("timeline")
 	b.click("Probes")
 	b.sees(".probes", "network", "PASS")
@@ -134,6 +139,8 @@ reviewers:
 	b.look("attempts")
 
 	b.goTo("#/jobs/"+approved, "Approve, authorizes", "2 of 2 approved", "Findings of the last round", "fixed")
+	b.click("What the candidate's code printed")
+	b.sees(".output", "3 passed")
 	b.click("Timeline")
 	b.sees(".member", "security", "second")
 	b.look("panel")
@@ -144,5 +151,12 @@ reviewers:
 	b.click("Use this daemon's key")
 	b.sees(".outcome", "Verified: approve, authorizes", "panel")
 	b.look("verify")
+
+	b.goTo("#/jobs/"+sentBack, "Keep overrides the verdict")
+	b.click("Keep")
+	b.do(chromedp.SendKeys(chromedp.CSS("[name=reason]"), "for the staging system only"))
+	b.click("Record in the ledger")
+	b.sees(".ruling", "Overridden by the owner", "not_approved")
+	b.look("overridden")
 	d.request("POST", "/v1/jobs/"+running+"/cancel", "")
 }

@@ -50,8 +50,14 @@ export const card = (title, ...children) => el("section", "card", el("h2", "", t
  */
 export const notice = (tone, title, ...children) => el("div", `notice ${tone}`, el("strong", "", title), ...children);
 
+/**
+ * Sets the `commands` in one of the daemon's sentences as code.
+ * @param {string} text
+ */
+export const advice = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part));
+
 /** @param {string[] | undefined} texts */
-export const cures = (texts) => !!texts?.length && el("ul", "cures", texts.map((text) => el("li", "", text)));
+export const cures = (texts) => !!texts?.length && el("ul", "cures", texts.map((text) => el("li", "", advice(text))));
 
 /**
  * Shows an error's cause and its cures.

@@ -151,6 +151,6 @@
  */
 /** @typedef {{entry: number, tool: string, input: string, allowed: boolean, rule?: string, reason?: string}} GateDecision */
 /** @typedef {{entry: number, moment: string, tool?: string, allowed: boolean}} Hook */
-/** @typedef {{entry: number, verdict: string, findings?: Finding[], flaw?: string}} Submission */
+/** @typedef {{entry: number, verdict: string, summary: string, findings?: Finding[], flaw?: string}} Submission */
 
 export {};

@@ -81,7 +81,7 @@ function decisionForm(path, overrides, onRecorded) {
 
   const view = form("stack decide", submit,
     el("fieldset", "choices", el("legend", "unseen", "Your decision"), choices),
-    el("p", "sub", overrides && "Keep overrides the verdict, if its reasons can be lifted. ", "Revise and Discard supersede this change's receipts."),
+    el("p", "sub", overrides && "Keep overrides the verdict, if its reasons can be lifted. ", "Revise and Discard bar this content and supersede its receipts."),
     field("Reason", reason),
     trouble,
     el("button", "primary", "Record in the ledger"),

@@ -53,7 +53,7 @@ function steps({ calls = [], decisions = [], results = [], hooks = [], submissio
   let tokens = 0;
   /** @type {Step[]} */
   const all = [
-    ...calls.map((call) => callStep(call, (tokens += (call.input_tokens ?? 0) + (call.output_tokens ?? 0)))),
+    ...calls.map((call) => callStep(call, (tokens += spent(call)))),
     ...decisions.map(decisionStep),
     ...results.map(({ entry, decision }) => ({ entry, title: ["Result of ", code(decisions[decision - 1]?.tool ?? "a tool")] })),
     ...hooks.map(hookStep),
@@ -63,6 +63,12 @@ function steps({ calls = [], decisions = [], results = [], hooks = [], submissio
 }
 
 /**
+ * Until a call is settled, its tokens are only reserved.
+ * @param {Call} call
+ */
+const spent = ({ stage, input_tokens = 0, output_tokens = 0 }) => (stage === "settled" ? input_tokens + output_tokens : 0);
+
+/**
  * @param {Call} call
  * @param {number} total The tokens of this call and of those before it.
  * @returns {Step}
@@ -70,8 +76,8 @@ function steps({ calls = [], decisions = [], results = [], hooks = [], submissio
 function callStep({ entry, number: nth, stage, outcome, detail, input_tokens = 0, output_tokens = 0 }, total) {
   if (stage === "sent") return { entry, title: `Request ${nth} sent` };
   if (stage === "refused") return { entry, title: `Request ${nth}`, word: stage, detail: [outcome, ": ", detail] };
-  const spent = `${number(input_tokens)} tokens in, ${number(output_tokens)} out; ${number(total)} so far`;
-  return { entry, title: `Reply ${nth}`, word: outcome, detail: [el("div", "", spent), detail] };
+  const usage = `${number(input_tokens)} tokens in, ${number(output_tokens)} out; ${number(total)} so far`;
+  return { entry, title: `Reply ${nth}`, word: outcome, detail: [el("div", "", usage), detail] };
 }
 
 /**

@@ -1,7 +1,7 @@
 // The verdict, and what it rests on.
 
 import { el } from "../dom.js";
-import { badge, card, code, cures, inBatches, lines, notice, row, table } from "../parts.js";
+import { advice, badge, card, code, cures, inBatches, lines, notice, row, table } from "../parts.js";
 import { place } from "./finding.js";
 import { authority, verdictTone } from "./status.js";
 
@@ -21,7 +21,7 @@ export function verdictView({ verdict, authorizes, reasons: codes, notes }, evid
   const banner = notice(verdictTone(verdict, authorizes), headline,
     authorizes && el("p", "", "The receipt vouches for the review, not for the model's judgement."),
     reasonList(reasons),
-    notes?.map((note) => el("p", "muted", note)),
+    notes?.map((note) => el("p", "muted", advice(note))),
   );
   banner.classList.add("verdict");
   return el("div", "stack", banner, report?.summary && card("What the model said", lines(report.summary)));
@@ -36,15 +36,15 @@ function reasonList(reasons) {
 /** @param {Evidence} evidence */
 export function panelView({ panel }) {
   if (!panel) return undefined;
-  const rows = panel.members.map(({ name, policy, vote, outvoted, reasons = [] }) => row(
+  const rows = panel.members.map(({ name, policy, vote, outvoted, reasons = [], submissions = [] }) => row(
     [name, el("div", "sub", policy.host, " with ", policy.model?.name)],
     [badge(vote || "no vote"), outvoted && el("div", "sub", "outvoted")],
-    reasonList(reasons),
+    [lines(submissions.findLast(({ verdict }) => verdict === vote)?.summary ?? ""), reasonList(reasons)],
   ));
   const approvals = panel.members.filter(({ vote }) => vote === "approve").length;
   return card("Panel",
     el("p", "muted", `${approvals} of ${panel.members.length} approved; the quorum is ${panel.quorum}.`),
-    table("Votes", ["Member", "Vote", "Reasons"], rows),
+    table("Votes", ["Member", "Vote", "Why"], rows),
   );
 }
 

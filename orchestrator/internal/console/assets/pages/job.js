@@ -2,7 +2,6 @@
 
 import { get, jobPath } from "../api.js";
 import { announce, el, fill, focus, link } from "../dom.js";
-import { count } from "../format.js";
 import { decisionViews } from "../job/decision.js";
 import { changeView } from "../job/diff.js";
 import { downloads, jobJSON, unavailable } from "../job/files.js";
@@ -71,10 +70,9 @@ function followJob(first, body, caller, signal) {
 /**
  * @param {Child} main
  * @param {Child} aside
- * @param {Child} [details] Comes after aside on a narrow screen, since it can be very long.
  */
-function columns(main, aside, details) {
-  return el("div", "columns", el("div", "stack", main), el("div", "stack aside", aside), el("div", "stack", details));
+function columns(main, aside) {
+  return el("div", "columns", el("div", "stack", main), el("div", "stack", aside));
 }
 
 /**
@@ -96,14 +94,11 @@ async function endedView(job, caller, signal) {
   try {
     files = await Promise.all([jobJSON(id, "evidence.json", signal), jobJSON(id, "report.json", signal)]);
   } catch (error) {
-    return columns([ruling, verdictView(result), unavailable("The evidence", error)], [overview(job), actions], lineageView(job, signal));
+    return columns([ruling, verdictView(result), unavailable("The evidence", error), lineageView(job, signal)], [overview(job), actions]);
   }
   const [evidence, report] = files;
-  return columns(
-    [ruling, verdictView(result, evidence, report), panelView(evidence), testView(evidence), followUpsView(evidence)],
-    [overview(job, evidence), actions],
-    evidenceTabs(job, evidence, report, signal),
-  );
+  const grounds = [panelView(evidence), testView(evidence), followUpsView(evidence), evidenceTabs(job, evidence, report, signal)];
+  return columns([ruling, verdictView(result, evidence, report), grounds], [overview(job, evidence), actions]);
 }
 
 /**
@@ -122,7 +117,7 @@ function evidenceTabs(job, evidence, { findings }, signal) {
   /** @param {(run: Run) => Child} view */
   const byMember = (view) => panel?.members.map((member) => under(member.name, view(member)));
   return tabs("Evidence", [
-    [findings.length ? `Change · ${count(findings.length, "finding")}` : "Change", () => changeView(job.id, evidence.packet.changes ?? [], findings, signal)],
+    ["Change", () => changeView(job.id, evidence.packet.changes ?? [], findings, signal)],
     ["Timeline", () => byMember(timelineView) ?? timelineView(evidence)],
     ["Probes", () => [probesView(evidence), byMember(probesView), test && under("Tests", probesView({ ...test, policy }))]],
     ["Attempts", () => lineageView(job, signal)],

@@ -54,8 +54,8 @@ function quorum(report) {
  * @param {number} size The ledger's.
  */
 function witnessRow(witness, size) {
-  const cosigned = witness.time ? [count(witness.size, "entry", "entries"), el("div", "sub", when(witness.time))] : "never";
-  return row([witness.name, el("div", "sub", witness.url)], witnessBadge(witness, size), cosigned, witness.conflict || witness.fault || "none");
+  const cosigned = witness.time ? [count(witness.size, "entry", "entries"), el("div", "sub", when(witness.time))] : "never cosigned";
+  return row([witness.name, el("div", "sub", witness.url)], witnessBadge(witness, size), cosigned, witness.conflict || witness.fault || "no fault");
 }
 
 /**

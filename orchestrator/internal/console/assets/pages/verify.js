@@ -54,8 +54,7 @@ export async function verifyPage({ info, signal, id }) {
     "The daemon's own key is only as trustworthy as the daemon, and so is this page, which the daemon served. " +
     "To check the daemon itself, get the key another way and run ";
   const content = [
-    el("h1", "", "Verify a receipt"),
-    el("p", "muted", "The check runs in this browser. Neither the receipt nor the key leaves it."),
+    el("div", "", el("h1", "", "Verify a receipt"), el("p", "muted", "The check runs in this browser. Neither the receipt nor the key leaves it.")),
     el("div", "halves",
       card("Receipt", zone),
       card("Whom you trust", field("A ledger's public key, or a trust file", trust), el("div", "", useDaemonKey),
