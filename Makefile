@@ -8,7 +8,7 @@ FUZZ_TIME := 10s
 HOSTS := $(CURDIR)/.tools/hosts
 PEERS := $(CURDIR)/.tools/peers
 
-.PHONY: build test test-interop test-firmware test-peers test-ci-examples peers test-unprivileged test-race test-faults lint cross fuzz bench
+.PHONY: build test test-interop test-console test-firmware test-peers test-ci-examples peers test-unprivileged test-race test-faults lint cross fuzz bench
 
 build:
 	go build -trimpath -o bin/sequester ./cmd/sequester
@@ -47,6 +47,10 @@ test-firmware:
 	$(MAKE) -C firmware test
 	.ci/esptool .tools
 	SEQUESTER_TEST_ESPTOOL=$(CURDIR)/.tools/esptool go test -count=1 -tags firmware -run TestFirmware ./cmd/sequester ./orchestrator/internal/device
+
+# The web console in headless Chromium, against the real daemon.
+test-console:
+	go test -count=1 -tags interop -run '^TestConsole' ./cmd/sequester
 
 test-race:
 	CGO_ENABLED=1 go test -race $(CONCURRENT)
