@@ -15,7 +15,8 @@ import (
 	"github.com/sequester/sequester/packets/artifact"
 )
 
-// RuntimeInfo describes a stored runtime. A damaged one has no Host.
+// RuntimeInfo describes a stored runtime. Host is the name of its Task Host or of
+// the toolchain, and empty for a damaged one.
 type RuntimeInfo struct {
 	Host    string    `json:"host"`
 	Version string    `json:"version"`

@@ -20,7 +20,7 @@ func (p *Packet) WriteCopy(ctx context.Context, w io.Writer) error {
 	for _, file := range p.Manifest.Files {
 		content, err := []byte(file.Link), ctx.Err()
 		switch {
-		case err != nil, file.Link != "":
+		case err != nil, file.Mode == ModeLink && file.Link != "":
 		case file.Fate == Withheld:
 			continue
 		default:

@@ -81,7 +81,7 @@ func runtimeListCommand() *cobra.Command {
 			return printJSON(map[string][]orchestrator.RuntimeInfo{"runtimes": list})
 		}
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "HOST\tVERSION\tSIZE\tUSED\tPINNED\tDIGEST")
+		fmt.Fprintln(table, "NAME\tVERSION\tSIZE\tUSED\tPINNED\tDIGEST")
 		for _, r := range list {
 			pinned := "no"
 			if r.Pinned {
