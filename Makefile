@@ -35,9 +35,10 @@ test-peers: peers
 	SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop -run '^TestPeer' ./cmd/sequester
 
 # actionlint and shellcheck read contrib/, and a validator and reviewdog read our SARIF.
+# The slower tests of the gate's scripts run here too.
 test-ci-examples:
 	.ci/ci-tools .tools/ci
-	SEQUESTER_TEST_CI_TOOLS=$(CURDIR)/.tools/ci go test -count=1 -tags interop -run '^TestTools' ./cmd/sequester
+	SEQUESTER_TEST_CI_TOOLS=$(CURDIR)/.tools/ci go test -count=1 -tags interop -run '^Test(Tools|CIGate|GitLab)' ./cmd/sequester
 
 peers:
 	go build -C internal/testkit/peers -o $(PEERS)/ ./... tool
