@@ -58,7 +58,7 @@ func (j *job) rigTests(ctx context.Context) error {
 		err = j.launchRig(ctx, caches)
 	}
 	if err != nil {
-		j.fail(ctx, evidence.TestUnfinished, fmt.Errorf("the tests could not begin: %w", err))
+		j.fail(ctx, evidence.SandboxFailed, fmt.Errorf("the tests could not begin: %w", err))
 		return nil
 	}
 	test.Sandbox = &evidence.Sandbox{Identity: j.rig.cell.Identity(), Info: j.rig.cell.Info()}

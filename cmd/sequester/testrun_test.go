@@ -337,7 +337,7 @@ func TestToolchainIsPinnedAndTravelsAsAnImage(t *testing.T) {
 
 	w.losesState()
 	w.configure(fmt.Sprintf("toolchains: {kit: %q}\ntests: {greet: {command: greet, runtime: kit, env: {MOOD: glad}}}\ntest: greet\n", digest))
-	w.wantAttempt(w.startReview().concludes(3, "incomplete", "test_unfinished"), 0, 0)
+	w.wantAttempt(w.startReview().concludes(3, "incomplete", "sandbox_failed"), 0, 0)
 	w.wantIn(w.run(0, "runtime", "add", "kit", "--toolchain", "--from", image), digest)
 	w.run(0, "runtime", "prune", "--unused-for", "0")
 	if r := w.checksWith("passed"); r.Runtime != digest || !strings.HasPrefix(r.Output, "hello glad\ngit version") {

@@ -29,6 +29,20 @@ func reasonsToKeep(reasons []string) (kept []string) {
 	return kept
 }
 
+// reasonsAgainst returns all that a lift of a job must name. What the other entries
+// show counts even if the end leaves it out.
+func (p *replay) reasonsAgainst(j *job, end *entry.End) []string {
+	reasons := slices.Clone(end.Reasons)
+	if old := p.ended(end.Restates); old != nil {
+		reasons = append(reasons, old.Reasons...)
+	}
+	m := p.admissions().peek(end.Job)
+	if m != nil && m.Uploaded && m.Assignment == nil || j.Tally != nil && j.Tally.Void != "" {
+		reasons = append(reasons, unliftable)
+	}
+	return reasonsToKeep(reasons)
+}
+
 func (p *replay) ruling(e *entry.Ruling) {
 	j := p.ended(e.Job)
 	if j == nil || j.Statement != e.Of || j.Facts.Content != e.Content {

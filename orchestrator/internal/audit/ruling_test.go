@@ -50,6 +50,25 @@ var rulingBreaches = []breachCase{
 		e, _ := s.newActor("a", "a", "x").ends(incomplete, entry.Uncounted, "no_answer").kept()
 		return e
 	}},
+	{RulingMatches, "failed gate shed by a restatement", func(s *story) entry.Entry {
+		a := s.rejected("a", "x")
+		again := a.restated("b")
+		a.end.Reasons = []string{"gate_failed", "not_approved"}
+		e, _ := again.kept()
+		return e
+	}},
+	{RulingMatches, "a seat's failed gate left out", func(s *story) entry.Entry {
+		j := s.hears(2, approve, "")
+		j.members[1].vote.Reasons = []string{"gate_failed"}
+		j.rules(incomplete, entry.Spent, "no_quorum")
+		e, _ := j.kept()
+		return e
+	}},
+	{RulingMatches, "an upload's origin left out", func(s *story) entry.Entry {
+		s.add(&entry.Admission{Head: entry.Head{Job: jobID("a")}, Uploaded: true})
+		e, _ := s.rejected("a", "x").kept()
+		return e
+	}},
 	{Paired, "owner's statement without a lift", spoiltKeep(func(e *entry.Ruling, _ *entry.Verdict) entry.Entry { e.Lifts = nil; return e })},
 	{AuthorityEarned, "approval after a discard", func(s *story) entry.Entry {
 		s.approved("a", "x").ruled(entry.Discard)

@@ -65,7 +65,7 @@ func objectionIn(data, previous []byte, basis receipt.Basis) string {
 		}
 	case *entry.Verdict:
 		before, _ := entry.Parse(previous)
-		if e.Attempt > 0 && objects(e.Verdict) && !isOldNews(before, e.Verdict, basis) {
+		if e.Attempt > 0 && objects(e.Verdict) && !isOldNews(before, e.Statement, basis) {
 			return fmt.Sprintf("is the verdict %s of attempt %d", e.Verdict, e.Attempt)
 		}
 		if end, ok := before.(*entry.End); ok && end.Ending == entry.Abandoned {
@@ -76,14 +76,15 @@ func objectionIn(data, previous []byte, basis receipt.Basis) string {
 }
 
 // isOldNews reports whether a revise or reject adds no model's objection: it came from
-// the checks alone, or says again what the owner of a receipt with this basis has lifted.
-func isOldNews(before entry.Entry, verdict receipt.Verdict, basis receipt.Basis) bool {
+// the checks alone, is an owner's word on an earlier verdict, or says again what the
+// owner of a receipt with this basis has lifted.
+func isOldNews(before entry.Entry, s receipt.Statement, basis receipt.Basis) bool {
 	switch e := before.(type) {
 	case *entry.End:
-		byChecks := verdict == receipt.Revise && slices.Contains(e.Reasons, "blocker_stands") && !slices.Contains(e.Reasons, "not_approved")
+		byChecks := s.Verdict == receipt.Revise && slices.Contains(e.Reasons, "blocker_stands") && !slices.Contains(e.Reasons, "not_approved")
 		return byChecks || e.Restates != "" && basis == receipt.BasisOwner
 	case *entry.Release, *entry.Ruling:
-		return basis == receipt.BasisOwner
+		return s.Basis == receipt.BasisOwner
 	}
 	return false
 }

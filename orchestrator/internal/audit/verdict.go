@@ -53,7 +53,7 @@ func (p *replay) conclude(end *entry.End, s receipt.Statement) {
 	p.checkAuthority(end, s)
 
 	j.Facts, j.Statement, j.Ended = factsOf(s), p.index, true
-	j.Reasons, j.Proven = reasonsToKeep(end.Reasons), proven
+	j.Reasons, j.Proven = p.reasonsAgainst(j, end), proven
 	p.totals.count(s)
 	p.list.update(j.place, p.index, func(row *Job) {
 		row.Open, row.Verdict, row.Authorizes, row.Statement = false, s.Verdict, s.Authorizes, p.index

@@ -109,8 +109,12 @@ func (e *Evidence) judgeAdmission() {
 	}
 }
 
-// JudgeOrigin stands against an uploaded packet that no assignment names.
+// JudgeOrigin stands against a packet that shows no commit: a snapshot, or an upload
+// that no assignment names.
 func (e *Evidence) JudgeOrigin() {
+	if e.Candidate.Worktree {
+		e.note(Worktree, []string{"commit the change and review the commit"}, "this is a snapshot of uncommitted changes")
+	}
 	if e.Admission.Uploaded && !e.Admission.Assigned() {
 		e.note(PacketOrigin, []string{"review the commit itself, or ask the owner for an assignment that names the packet"},
 			"the packet was uploaded, and no assignment says which commit it shows")

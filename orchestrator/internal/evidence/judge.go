@@ -40,9 +40,6 @@ func (e *Evidence) Judge() {
 		e.judgeAnswer()
 		e.judgeHistory()
 	}
-	if e.Candidate.Worktree {
-		e.note(Worktree, []string{"commit the change and review the commit"}, "this is a snapshot of uncommitted changes")
-	}
 	e.JudgeOrigin()
 	e.Verdict = e.verdict()
 	e.weighDissent()

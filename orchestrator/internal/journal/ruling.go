@@ -71,7 +71,7 @@ func (j *Journal) Decide(job string, by wire.Caller, choice entry.Choice, reason
 	}
 	ruling := &entry.Ruling{Of: of, Content: statement.Content, Choice: choice, Role: string(by.Role), Detail: entry.Commit(d.Salt, "ruling", d.By, d.Reason)}
 	if choice == entry.Keep && by.Role == wire.Owner {
-		if ruling.Lifts, err = reasonsToLift(end, content.History); err != nil {
+		if ruling.Lifts, err = j.reasonsToLift(end, statement.Attempt, content); err != nil {
 			return nil, err
 		}
 	}
@@ -114,12 +114,19 @@ func (j *Journal) readEnd(job string) (index uint64, end *entry.End, s receipt.S
 }
 
 // reasonsToLift returns the job's own reasons, and those that its content has
-// gained since, so that the owner is told of each.
-func reasonsToLift(end *entry.End, history evidence.History) ([]string, error) {
-	reasons := slices.Clone(end.Reasons)
-	objected := slices.ContainsFunc(reasons, func(r string) bool { return r == string(evidence.NotApproved) || r == string(evidence.BlockerStands) })
+// gained since, so that the owner is told of each. A restatement ran nothing, so it
+// answers for all that went wrong in the job that it restates.
+func (j *Journal) reasonsToLift(end *entry.End, attempt int, content contentCounts) ([]string, error) {
+	reasons, history := slices.Clone(end.Reasons), content.History
+	if end.Restates != "" {
+		var err error
+		if _, end, _, err = j.readEnd(end.Restates); err != nil {
+			return nil, err
+		}
+		reasons = append(reasons, end.Reasons...)
+	}
 	for code, holds := range map[evidence.Code]bool{
-		evidence.EarlierObjection: !objected && history.Objected+history.Blocked > 0,
+		evidence.EarlierObjection: content.objectedApartFrom(end.Job, attempt),
 		evidence.EarlierCancel:    history.Cancelled > 0,
 		evidence.RuledOut:         history.RuledOut > 0,
 	} {
@@ -134,6 +141,12 @@ func reasonsToLift(end *entry.End, history evidence.History) ([]string, error) {
 			Hint("mend the cause and review again; a review by the checks alone is enough to decide on")
 	}
 	return reasons, nil
+}
+
+// objectedApartFrom reports whether another attempt than a job's own has objected.
+func (c contentCounts) objectedApartFrom(job string, attempt int) bool {
+	another := func(n int) bool { return n != 0 && n != attempt }
+	return another(c.History.Objected) || another(c.History.Blocked) || c.Objector != "" && c.Objector != job
 }
 
 func valuesOfRuling(r *entry.Ruling, from uint64, content contentCounts) []ledger.Value {
