@@ -220,7 +220,7 @@ func (a *auditRun) checkOwn(ctx context.Context) (*AuditReport, error) {
 		return a.Unreadable(problem.Input("there is no ledger in %s", string(a.state)).
 			Hint("to audit someone else's, name its folder or URL and pass --key"))
 	}
-	log, err := ledger.Open(ctx, ledger.Options{Dir: dir, OnWait: a.options.OnWait})
+	log, err := a.options.openLedger(ctx, dir)
 	if err != nil {
 		return a.Unreadable(err)
 	}

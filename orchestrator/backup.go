@@ -47,7 +47,7 @@ func Backup(ctx context.Context, options BackupOptions) (size uint64, err error)
 	if err != nil {
 		return 0, err
 	}
-	log, err := ledger.Open(ctx, options.forState(state)) // Not as a journal: a backup appends nothing.
+	log, err := options.openLedger(ctx, state.Ledger()) // Not as a journal: a backup appends nothing.
 	if err != nil {
 		return 0, err
 	}
@@ -111,11 +111,9 @@ func Restore(ctx context.Context, options BackupOptions) (size uint64, err error
 	if err := state.Make(); err != nil {
 		return 0, err
 	}
-	return ledger.Restore(ctx, options.Dir, options.forState(state))
-}
-
-func (o LedgerOptions) forState(state home.State) ledger.Options {
-	return ledger.Options{Dir: state.Ledger(), OnWait: o.OnWait}
+	return unlessServed(ctx, state.Ledger(), options.OnWait, func(ctx context.Context, own ledger.Options) (uint64, error) {
+		return ledger.Restore(ctx, options.Dir, own)
+	})
 }
 
 // existingLedger is for commands that must not make a ledger where there is none.

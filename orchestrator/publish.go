@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
@@ -70,7 +71,10 @@ func (o PublishOptions) borrow(ctx context.Context, dir string, use func(*borrow
 		return err
 	}
 
-	log := &borrowedLog{loan: publish.Borrow(dir, key, o.OnWait), state: state, dir: dir}
+	if o.OnWait != nil {
+		o.OnWait = sync.OnceFunc(o.OnWait) // A loan opens the ledger many times.
+	}
+	log := &borrowedLog{loan: publish.Borrow(dir, key, o.openLedger), state: state, dir: dir}
 	if log.Trust, log.Witnesses, err = witnesses.speakFor(key, state); err != nil {
 		return err
 	}

@@ -37,10 +37,12 @@ type ServeOptions struct {
 	OnFault func(error)
 }
 
+const daemonServesLog = "it serves the log itself, under /log; give auditors a token, or set serve.public_log"
+
 // ServeLedger serves the ledger read-only until ctx ends. Auditors read an export
 // in the state folder that follows the ledger, so they never keep a review waiting.
 func ServeLedger(ctx context.Context, options ServeOptions) error {
-	if err := options.refuseBesideDaemon(ctx, "it serves the log itself, under /log; give auditors a token, or set serve.public_log"); err != nil {
+	if err := options.refuseBesideDaemon(ctx, daemonServesLog); err != nil {
 		return err
 	}
 	server, err := publish.Listen(publish.ServerOptions{
@@ -77,8 +79,11 @@ func ServeLedger(ctx context.Context, options ServeOptions) error {
 		if err := server.Serve(ctx, source); err != nil {
 			return err
 		}
-		if cause := context.Cause(ctx); errors.Is(cause, publish.ErrReplaced) {
+		switch cause := context.Cause(ctx); {
+		case errors.Is(cause, publish.ErrReplaced):
 			return problem.Refused("%w", cause).Hint("start the server again to publish the new one; the old log is in %s", dir)
+		case errors.Is(cause, errDaemonHasLedger):
+			return problem.Refused("%w", errDaemonHasLedger).Hint(daemonServesLog)
 		}
 		return nil
 	})
@@ -98,7 +103,7 @@ func (o ServeOptions) follow(ctx context.Context, log *borrowedLog, dir string, 
 		return v
 	}
 	succeeded := func(err error) bool {
-		if errors.Is(err, publish.ErrReplaced) {
+		if errors.Is(err, publish.ErrReplaced) || errors.Is(err, errDaemonHasLedger) {
 			stop(err)
 		} else if err != nil && ctx.Err() == nil {
 			o.OnFault(err)

@@ -79,7 +79,9 @@ func CatchUp(ctx context.Context, options CatchUpOptions) (*CaughtUp, error) {
 	if err != nil {
 		return nil, err
 	}
-	from, err := journal.CatchUp(ctx, options.forState(state), export)
+	from, err := unlessServed(ctx, state.Ledger(), options.OnWait, func(ctx context.Context, own ledger.Options) (uint64, error) {
+		return journal.CatchUp(ctx, own, export)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +159,9 @@ func Succeed(ctx context.Context, options SucceedOptions) (*Succeeded, error) {
 	if err != nil {
 		return nil, err
 	}
-	log, err := ledger.Succeed(ctx, options.forState(state), retired, journal.Succession(old.Key, last.Signed))
+	log, err := unlessServed(ctx, state.Ledger(), options.OnWait, func(ctx context.Context, own ledger.Options) (*ledger.Ledger, error) {
+		return ledger.Succeed(ctx, own, retired, journal.Succession(old.Key, last.Signed))
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -214,7 +218,7 @@ func (o SucceedOptions) ownCheckpoint(ctx context.Context, state home.State, tru
 		return nil, false, nil //nolint:nilerr // Opening would make a ledger, or fail alike.
 	}
 	var signed []byte
-	log, err := ledger.Open(ctx, o.forState(state))
+	log, err := o.openLedger(ctx, state.Ledger())
 	if err == nil {
 		sealed = log.Sealed()
 		signed, err = log.ReadFile(ctx, "checkpoint")

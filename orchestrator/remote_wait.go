@@ -3,10 +3,12 @@ package orchestrator
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/orchestrator/internal/client"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
@@ -14,19 +16,31 @@ import (
 
 var errDaemonHasLedger = errors.New("a daemon has the ledger")
 
-// openUnlessServed is journal.Open, but stops waiting once a daemon turns out to have the
-// ledger, since a daemon's turn does not end.
-func openUnlessServed(ctx context.Context, state home.State, onWait func()) (*journal.Journal, error) {
+// unlessServed calls use, which waits for the ledger in dir, but ends that wait once a
+// daemon turns out to have the ledger, since a daemon's turn does not end. Every command
+// waits this way: one may have looked for a daemon just before it began to listen.
+func unlessServed[T any](ctx context.Context, dir string, onWait func(), use func(context.Context, ledger.Options) (T, error)) (T, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	var lookout sync.WaitGroup
-	j, err := journal.Open(ctx, state, func() {
-		lookout.Go(func() { stop(awaitDaemon(ctx, onWait)) })
-	})
+	result, err := use(ctx, ledger.Options{Dir: dir, OnWait: sync.OnceFunc(func() {
+		lookout.Go(func() { stop(awaitDaemon(ctx, dir, onWait)) })
+	})})
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	stop(nil)
 	lookout.Wait()
+	return result, err
+}
+
+func (o LedgerOptions) openLedger(ctx context.Context, dir string) (*ledger.Ledger, error) {
+	return unlessServed(ctx, dir, o.OnWait, ledger.Open)
+}
+
+func openUnlessServed(ctx context.Context, state home.State, onWait func()) (*journal.Journal, error) {
+	j, err := unlessServed(ctx, state.Ledger(), onWait, func(ctx context.Context, waiting ledger.Options) (*journal.Journal, error) {
+		return journal.Open(ctx, state, waiting.OnWait)
+	})
 	if err == nil {
 		fileInterrupted(j)
 	}
@@ -34,11 +48,11 @@ func openUnlessServed(ctx context.Context, state home.State, onWait func()) (*jo
 }
 
 // awaitDaemon calls onWait, if that is set, unless the daemon is there at once.
-func awaitDaemon(ctx context.Context, onWait func()) error {
+func awaitDaemon(ctx context.Context, dir string, onWait func()) error {
 	const interval, answerTime = 250 * time.Millisecond, 2 * time.Second
 	for {
 		asking, cancel := context.WithTimeout(ctx, answerTime)
-		served := isServed(asking)
+		served := isServed(asking, dir)
 		cancel()
 		if served {
 			return problem.Refused("%w", errDaemonHasLedger).
@@ -56,9 +70,14 @@ func awaitDaemon(ctx context.Context, onWait func()) error {
 	}
 }
 
-// isServed reports whether a daemon answers on the state folder's socket, and means to go on.
-func isServed(ctx context.Context) bool {
-	c, err := client.FindLocal(ctx)
+// isServed reports whether dir is the ledger of a state folder, on whose socket a daemon
+// answers and means to go on.
+func isServed(ctx context.Context, dir string) bool {
+	state := home.State(filepath.Join(dir, ".."))
+	if !inside(dir, state.Ledger()) {
+		return false
+	}
+	c, err := client.FindLocal(ctx, state)
 	if c == nil {
 		return errors.Is(err, client.ErrStranger)
 	}

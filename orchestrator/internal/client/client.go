@@ -61,7 +61,11 @@ func Find(ctx context.Context, o Options) (*Client, error) {
 	if o.Address = cmp.Or(o.Address, os.Getenv(AddressVariable)); o.Address != "" {
 		return o.open()
 	}
-	c, err := FindLocal(ctx)
+	state, err := home.FindState()
+	if err != nil {
+		return nil, err
+	}
+	c, err := FindLocal(ctx, state)
 	if c != nil && o.TokenFile != "" { // The variable's token is for a daemon that is named.
 		if c.token, err = o.token(); err != nil {
 			return nil, err
@@ -70,12 +74,8 @@ func Find(ctx context.Context, o Options) (*Client, error) {
 	return c, err
 }
 
-// FindLocal returns the daemon that answers on the state folder's socket, or nil.
-func FindLocal(ctx context.Context) (*Client, error) {
-	state, err := home.FindState()
-	if err != nil {
-		return nil, err
-	}
+// FindLocal returns the daemon that answers on a state folder's socket, or nil.
+func FindLocal(ctx context.Context, state home.State) (*Client, error) {
 	s := socket{path: state.Socket(), trust: ownOrRoot}
 	conn, err := s.dial(ctx, "", "")
 	switch {

@@ -28,7 +28,7 @@ var ErrReplaced = errors.New("the ledger was replaced by one with another key")
 // and in short turns. It is safe for concurrent use.
 type Loan struct {
 	dir, key string
-	onWait   func()
+	opener   Opener
 
 	mu       sync.Mutex
 	open     *ledger.Ledger // nil between turns
@@ -37,15 +37,11 @@ type Loan struct {
 	closeErr error
 }
 
-// Borrow returns a Loan of the ledger in dir, whose public key is key. onWait, if
-// set, is called the first time that another process has it.
-func Borrow(dir, key string, onWait func()) *Loan {
-	l := &Loan{dir: dir, key: key}
-	if onWait != nil {
-		l.onWait = sync.OnceFunc(onWait)
-	}
-	return l
-}
+// An Opener waits for the ledger in dir, for as long as it sees fit.
+type Opener func(ctx context.Context, dir string) (*ledger.Ledger, error)
+
+// Borrow returns a Loan of the ledger in dir, whose public key is key.
+func Borrow(dir, key string, opener Opener) *Loan { return &Loan{dir: dir, key: key, opener: opener} }
 
 // ReadFile waits for the ledger if need be.
 func (l *Loan) ReadFile(ctx context.Context, path string) (data []byte, err error) {
@@ -79,7 +75,7 @@ func (l *Loan) take(ctx context.Context) error {
 	if _, err := ledger.ReadKey(l.dir); err != nil {
 		return fmt.Errorf("the ledger is gone: %v", err) //nolint:errorlint // To a Reader, fs.ErrNotExist means a missing tile.
 	}
-	open, err := ledger.Open(ctx, ledger.Options{Dir: l.dir, OnWait: l.onWait})
+	open, err := l.opener(ctx, l.dir)
 	if err != nil {
 		return err
 	}

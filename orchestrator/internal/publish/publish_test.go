@@ -37,9 +37,13 @@ func appendOne(t *testing.T, dir string) (key string) {
 	return l.Key()
 }
 
+func openLedger(ctx context.Context, dir string) (*ledger.Ledger, error) {
+	return ledger.Open(ctx, ledger.Options{Dir: dir})
+}
+
 func TestLoanLetsAWriterInWhileItIsReadWithoutPause(t *testing.T) {
 	dir := t.TempDir()
-	loan := Borrow(dir, appendOne(t, dir), nil)
+	loan := Borrow(dir, appendOne(t, dir), openLedger)
 	defer loan.Close()
 	must(loan.ReadFile(t.Context(), "checkpoint"))
 	appendOne(t, dir) // An idle loan gives the ledger back unasked.
@@ -59,7 +63,7 @@ func TestLoanLetsAWriterInWhileItIsReadWithoutPause(t *testing.T) {
 
 func TestLoanMakesNoLedgerAndReadsNoOther(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "ledger")
-	loan := Borrow(dir, appendOne(t, t.TempDir()), nil)
+	loan := Borrow(dir, appendOne(t, t.TempDir()), openLedger)
 	defer loan.Close()
 	if _, err := loan.ReadFile(t.Context(), "checkpoint"); err == nil || errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("with no ledger: %v", err)

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+)
+
+func TestNoCommandWaitsBehindADaemon(t *testing.T) {
+	w := newWorld(t)
+	w.authorizes()
+	export := w.keeps("export")
+	publisher := w.start("ledger", "serve", "--public", "--listen", "127.0.0.1:0")
+	publisher.says("http://")
+	w.must(publisher.Process.Signal(syscall.SIGSTOP))
+
+	holder := w.stallAfter()
+	var waiters []*process
+	for _, args := range [][]string{
+		{"backup", filepath.Join(t.TempDir(), "backup")}, {"export", filepath.Join(t.TempDir(), "export")},
+		{"audit"}, {"log"}, {"prove", "0"}, {"catch-up", export}, {"succeed", "--retire"},
+	} {
+		waiter := w.start(append([]string{"ledger"}, args...)...)
+		waiter.says("waiting for its turn")
+		w.must(waiter.Process.Signal(syscall.SIGSTOP)) // so that the daemon gets the ledger first
+		waiters = append(waiters, waiter)
+	}
+	w.must(holder.Process.Signal(os.Interrupt))
+	holder.exits(3)
+	w.serve("")
+	for _, waiter := range append(waiters, publisher) {
+		w.must(waiter.Process.Signal(syscall.SIGCONT))
+		waiter.says("a daemon has the ledger")
+		waiter.exits(3)
+	}
+
+	live := filepath.Join(w.state, "ledger")
+	elsewhere := *w
+	elsewhere.losesState()
+	elsewhere.start("ledger", "export", filepath.Join(t.TempDir(), "export"), "--from", live).refuses(3, "a daemon has the ledger")
+}
