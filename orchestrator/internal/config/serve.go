@@ -153,8 +153,12 @@ func (f *file) serve(state home.State) (*Serve, error) {
 	for user, role := range given.Users {
 		s.Users[user] = wire.Role(role)
 	}
-	for submitter, own := range given.DailyFor {
-		s.DailyFor[submitter] = own.over(s.Daily)
+	for _, written := range slices.Sorted(maps.Keys(given.DailyFor)) {
+		submitter := wire.SubmitterName(written)
+		if _, taken := s.DailyFor[submitter]; taken {
+			return nil, f.at("serve.daily_for."+written, problem.Input("%s has two budgets", submitter).Hint("keep one of them"))
+		}
+		s.DailyFor[submitter] = given.DailyFor[written].over(s.Daily)
 	}
 	for _, folder := range slices.Sorted(maps.Keys(f.Repositories)) {
 		name := f.Repositories[folder]
@@ -197,9 +201,13 @@ func (f *file) validateServe() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.DailyFor)) {
-		kind, own, _ := strings.Cut(name, ":")
-		if name != wire.OwnerName && (own == "" || kind != "token" && kind != "user") {
+		submitter := wire.SubmitterName(name)
+		if submitter == "" {
 			return f.at("serve.daily_for."+name, problem.Input("%q is no submitter's name", name).Hint(`write "token:NAME", "user:NAME" or owner`))
+		}
+		// A budget that is nobody's would leave its submitter with the usual one, unnoticed.
+		if user, isUser := strings.CutPrefix(submitter, "user:"); isUser && s.Users[user] == "" {
+			return f.at("serve.daily_for."+name, problem.Input("%q is not in serve.users", user).Hint("write the user as it is written there"))
 		}
 	}
 	return nil

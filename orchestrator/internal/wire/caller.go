@@ -5,6 +5,7 @@ package wire
 import (
 	"errors"
 	"slices"
+	"strings"
 )
 
 // Role is what a caller may do.
@@ -32,6 +33,21 @@ type Caller struct {
 
 // OwnerName is the Name of the user who runs the daemon.
 const OwnerName = "owner"
+
+// SubmitterName returns the Name that a person means by a text, or "" if it can be none.
+// Only a Unix user's own name may have capitals.
+func SubmitterName(text string) string {
+	kind, own, hasOwn := strings.Cut(text, ":")
+	switch kind, own = strings.ToLower(strings.TrimSpace(kind)), strings.TrimSpace(own); {
+	case kind == OwnerName && !hasOwn:
+		return OwnerName
+	case kind == "token" && own != "":
+		return "token:" + strings.ToLower(own)
+	case kind == "user" && own != "":
+		return "user:" + own
+	}
+	return ""
+}
 
 // Reaches reports whether c may deal with a repository at all.
 func (c Caller) Reaches(repository string) bool {
