@@ -56,12 +56,9 @@ func (s *Service) viewLocked(r *queue.Record) wire.Job {
 // List returns a page of the jobs that the caller may see. Its cost does not
 // grow with the number of jobs that have ended.
 func (s *Service) List(caller wire.Caller, q wire.Query) (wire.Page, error) {
-	q.State, q.Commit, q.Limit = wire.State(strings.ToLower(string(q.State))), strings.ToLower(q.Commit), cmp.Or(q.Limit, defaultPage)
-	if !slices.Contains([]wire.State{"", wire.Queued, wire.Running, wire.Done, wire.Failed, wire.Cancelled}, q.State) {
-		return wire.Page{}, problem.Input("there is no state %q", safetext.Clip(string(q.State), 40)).Hint("it is queued, running, done, failed or cancelled")
-	}
-	if q.Limit < 1 || q.Limit > maxPage {
-		return wire.Page{}, problem.Input("a page cannot have %d jobs", q.Limit).Hint("ask for 1 to %d", maxPage)
+	q, err := s.checkQuery(q)
+	if err != nil {
+		return wire.Page{}, err
 	}
 	below := uint64(math.MaxUint64)
 	if q.After != "" {
@@ -74,7 +71,6 @@ func (s *Service) List(caller wire.Caller, q wire.Query) (wire.Page, error) {
 
 	var records []queue.Record
 	if q.State == "" || q.State.Final() {
-		var err error
 		if records, err = s.store.List(reachable(caller, q), below, q.Limit+1); err != nil {
 			return wire.Page{}, s.public(err)
 		}
@@ -92,6 +88,28 @@ func (s *Service) List(caller wire.Caller, q wire.Query) (wire.Page, error) {
 		page.Jobs = append(page.Jobs, s.viewLocked(&r))
 	}
 	return page, nil
+}
+
+// checkQuery spells a query as jobs are stored. It refuses a filter that no job could
+// match, as an empty page would say that the change was never submitted.
+func (s *Service) checkQuery(asked wire.Query) (wire.Query, error) {
+	q := asked
+	q.State, q.Commit, q.Limit = wire.State(strings.ToLower(string(q.State))), strings.ToLower(q.Commit), cmp.Or(q.Limit, defaultPage)
+	q.Submitter = wire.SubmitterName(q.Submitter)
+	if _, configured := s.options.Serve.Repositories[q.Repository]; !configured && q.Repository != "" {
+		q.Repository = cmp.Or(normalName(q.Repository), q.Repository)
+	}
+	switch {
+	case !slices.Contains([]wire.State{"", wire.Queued, wire.Running, wire.Done, wire.Failed, wire.Cancelled}, q.State):
+		return q, problem.Input("there is no state %q", safetext.Clip(string(q.State), 40)).Hint("it is queued, running, done, failed or cancelled")
+	case q.Limit < 1 || q.Limit > maxPage:
+		return q, problem.Input("a page cannot have %d jobs", q.Limit).Hint("ask for 1 to %d", maxPage)
+	case asked.Submitter != "" && q.Submitter == "":
+		return q, problem.Input("%q is no submitter's name", safetext.Clip(asked.Submitter, 80)).Hint("write token:NAME, user:NAME or owner")
+	case q.Commit != "" && !isHex(q.Commit, 40, 64):
+		return q, problem.Input("the commit is not a full id in hex").Hint("give all of its digits, as `git rev-parse` prints them")
+	}
+	return q, nil
 }
 
 // reachable splits a query into those that stay within the caller's repositories.

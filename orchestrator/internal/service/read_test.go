@@ -62,9 +62,21 @@ func TestPagesAgreeWithAPlainSearch(t *testing.T) {
 			t.Fatalf("%+v for %v gave\n%v, want\n%v", q, caller.Repositories, got, want)
 		}
 	}
-	for want, q := range map[string]wire.Query{"no state": {State: "lost"}, "cannot have": {Limit: 501}, "no page": {After: "x"}} {
+	for want, q := range map[string]wire.Query{
+		"no state": {State: "lost"}, "cannot have": {Limit: 501}, "no page": {After: "x"}, "full id": {Commit: one[:12]}, "no submitter's": {Submitter: "ann"},
+	} {
 		_, err := r.List(owner, q)
 		r.wantError(err, nil, want)
+	}
+}
+
+func TestFiltersTakeOtherSpellings(t *testing.T) {
+	r := newRig(t, nil)
+	want := r.queue(ann)
+	r.queue(bob)
+	page, err := r.List(owner, wire.Query{Submitter: "Token:Ann", Repository: "https://" + app + ".git"})
+	if err != nil || len(page.Jobs) != 1 || page.Jobs[0].ID != want {
+		t.Errorf("got %+v, %v", page, err)
 	}
 }
 

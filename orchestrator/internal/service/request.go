@@ -1,6 +1,7 @@
 package service
 
 import (
+	"slices"
 	"strings"
 
 	"golang.org/x/text/cases"
@@ -34,8 +35,7 @@ func checkForm(r wire.Submit, key string) (wire.Submit, error) {
 		git   bool
 	}{{"commit", &r.Commit, true}, {"base", &r.Base, true}, {"upload", &r.Upload, false}, {"assignment", &r.Assignment, false}} {
 		*id.value = strings.ToLower(*id.value)
-		size := len(*id.value)
-		if size > 0 && (strings.Trim(*id.value, "0123456789abcdef") != "" || size != 64 && (size != 40 || !id.git)) {
+		if fits := isHex(*id.value, 0, 64) || id.git && isHex(*id.value, 40); !fits {
 			return r, problem.Input("%s is not a full id in hex", id.name).Hint("give all of its digits")
 		}
 	}
@@ -54,6 +54,10 @@ func checkForm(r wire.Submit, key string) (wire.Submit, error) {
 		return r, problem.Input("%q is not a range of branches, tags or commits", r.Range).Hint("write it as in main..feature")
 	}
 	return r, nil
+}
+
+func isHex(text string, lengths ...int) bool {
+	return slices.Contains(lengths, len(text)) && strings.Trim(text, "0123456789abcdef") == ""
 }
 
 // plainRange leaves out the forms that search a repository or read its reflog.
@@ -92,7 +96,7 @@ func normalName(name string) string {
 	name = strings.TrimSpace(name)
 	host, _, hasPath := strings.Cut(name, "/")
 	domain, port, hasPort := strings.Cut(host, ":")
-	if hasPath && (hasPort && port != "" && strings.Trim(port, "0123456789") == "" || !hasPort && strings.Contains(domain, ".") && strings.Trim(domain, ".") != "") {
+	if hasPath && (strings.HasPrefix(host, "[") || hasPort && port != "" && strings.Trim(port, "0123456789") == "" || !hasPort && strings.Contains(domain, ".") && strings.Trim(domain, ".") != "") {
 		if normal := packets.RepositoryName("ssh://" + strings.ReplaceAll(name, "%", "%25")); normal != "" {
 			return normal
 		}

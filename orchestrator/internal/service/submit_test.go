@@ -69,7 +69,7 @@ func TestRepositoryHasOneSpelling(t *testing.T) {
 	}
 	r.wantError(try(cat, app), wire.ErrForbidden, "")
 	r.wantError(try(ann, "https://example.org/other.git"), nil, "normal form")
-	for _, name := range []string{lib, "example.org:8443/Other", "my project", "/srv/git/other", "../sibling"} {
+	for _, name := range []string{lib, "example.org:8443/Other", "[2001:db8::1]:3000/acme/app", "my project", "/srv/git/other", "../sibling"} {
 		r.must(try(ann, name))
 	}
 }
