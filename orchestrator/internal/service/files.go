@@ -64,7 +64,8 @@ func (s *Service) readFile(r *queue.Record, name string, kind queue.Kept) ([]byt
 	}
 	if when, removed := r.Removed[kind]; removed {
 		return nil, problem.Refused("%w: retention removed the %s of job %s on %s", wire.ErrNotFound, name, r.ID, when.Format(time.DateOnly)).
-			Hint("its receipt is kept; serve.retention.%s in the daemon's config says for how long the rest is", kind)
+			Hint("its verdict was %s, and `sequester ledger prove %d` prints its receipt", r.Result.Verdict, r.Result.Index).
+			Hint("serve.retention.%s in the daemon's config says for how long the file is kept", kind)
 	}
 	data, err := os.ReadFile(s.path(r.ID, name))
 	if errors.Is(err, fs.ErrNotExist) {

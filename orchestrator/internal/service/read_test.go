@@ -7,9 +7,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
@@ -142,6 +144,9 @@ func TestRetentionKeepsReceiptsAndSaysWhatItRemoved(t *testing.T) {
 				continue
 			}
 			r.wantError(err, wire.ErrNotFound, "retention removed")
+			if hints := problem.Hints(err); !strings.Contains(strings.Join(hints, " "), "was approve, and `sequester ledger prove 0`") {
+				t.Errorf("the hints for %s are %q", name, hints)
+			}
 			if _, err := os.Stat(r.path(id, name)); !errors.Is(err, os.ErrNotExist) {
 				t.Errorf("%s is still on the disk", name)
 			}
