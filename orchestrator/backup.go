@@ -40,6 +40,10 @@ func Backup(ctx context.Context, options BackupOptions) (size uint64, err error)
 		if err != nil {
 			return 0, err
 		}
+		if _, err := ledger.ReadKey(dir); err != nil { // As in a service's own /tmp, which ends with it.
+			return 0, problem.Refused("the daemon made its backup in a %s that this command does not see", dir).
+				Hint("name a folder that both see, and not one under /tmp")
+		}
 		return done.Size, nil
 	}
 

@@ -22,7 +22,7 @@ func (d *daemon) ledgerRoutes(r *api.Router) {
 	attestReceipt().route(r, k)
 
 	api.Handle(r, api.Op{Method: http.MethodGet, Path: ledgerRoute, Summary: "Describe the ledger and its witnesses", Roles: wire.Roles()}, d.describeLedger)
-	api.Handle(r, api.Op{Method: http.MethodPost, Path: backupsRoute, Summary: "Back the ledger up", Roles: []wire.Role{wire.Owner}}, d.backUp)
+	api.Handle(r, api.Op{Method: http.MethodPost, Path: backupsRoute, Summary: "Back the ledger up", Roles: []wire.Role{wire.Owner}, NoSession: true}, d.backUp)
 	api.Handle(r, api.Op{Method: http.MethodPost, Path: proofsRoute, Summary: "Prove inclusion or consistency", Roles: wire.Roles()},
 		func(ctx context.Context, _ wire.Caller, in *struct{ Body wire.Prove }) (*wire.Proof, error) {
 			return prover{d.journal.Ledger(), d.published, d.state}.prove(ctx, in.Body)

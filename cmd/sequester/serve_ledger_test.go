@@ -2,7 +2,13 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/sequester/sequester/internal/testkit/provider"
@@ -69,4 +75,30 @@ func TestOnlyTheOwnerOrAReleaserReleases(t *testing.T) {
 	auditor.run(0, "ledger", "audit", "--key", o.Key)
 	auditor.run(0, "ledger", "export", filepath.Join(t.TempDir(), "export"))
 	d.remote(d.token("boss", "owner")).start("ledger", "backup", filepath.Join(t.TempDir(), "backup")).refuses(3, "own user")
+}
+
+func TestBrowserCannotCopyTheKey(t *testing.T) {
+	w := newWorld(t)
+	d := w.serveTCP("")
+	var link struct{ Code string }
+	d.request("POST", "/v1/session/links", "").into(http.StatusOK, &link)
+	var session struct{ Secret string }
+	login := d.as("").request("POST", "/v1/session", fmt.Sprintf(`{"code":%q}`, link.Code))
+	login.into(http.StatusOK, &session)
+	cookie, _, _ := strings.Cut(login.header.Get("Set-Cookie"), ";")
+
+	dir := filepath.Join(t.TempDir(), "backup")
+	answer := d.as("").request("POST", "/v1/ledger/backups", fmt.Sprintf(`{"folder":%q}`, dir), "Cookie", cookie, "X-Sequester-Session", session.Secret)
+	w.wantIn(answer.wants(http.StatusForbidden), "browser's session")
+	if _, err := os.Stat(dir); err == nil {
+		t.Error("there is a backup")
+	}
+}
+
+func TestBackupThatOnlyTheDaemonSeesIsNoBackup(t *testing.T) {
+	w := newWorld(t)
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(answer, `{"size":3}`) }))
+	defer elsewhere.Close()
+	w.env = append(w.env, "SEQUESTER_DAEMON="+elsewhere.URL)
+	w.start("ledger", "backup", filepath.Join(t.TempDir(), "backup")).refuses(3, "does not see")
 }

@@ -40,7 +40,7 @@ func describe(op Op) huma.Operation {
 	if !op.public {
 		described.Extensions = map[string]any{"x-roles": op.Roles}
 		described.Security = []map[string][]string{{"token": {}}}
-		if !op.noSession {
+		if !op.NoSession {
 			described.Security = append(described.Security, map[string][]string{"session": {}})
 		}
 	}

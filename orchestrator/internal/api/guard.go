@@ -51,8 +51,8 @@ func (s *Server) authorize(c *call, op Op) (err error) {
 		return problem.Refused("%w: %s has the role %s", wire.ErrForbidden, c.caller.Name, c.caller.Role).
 			Hint("%s %s is for: %s", op.Method, op.Path, strings.Join(roles, ", "))
 	}
-	if op.noSession && c.hasSession() {
-		return problem.Refused("%w: a browser's session cannot make credentials", wire.ErrForbidden).Hint("use the sequester command")
+	if op.NoSession && c.hasSession() {
+		return problem.Refused("%w: a browser's session cannot make credentials or copy a key", wire.ErrForbidden).Hint("use the sequester command")
 	}
 	return nil
 }

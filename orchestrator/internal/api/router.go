@@ -27,11 +27,11 @@ type Op struct {
 	Roles []wire.Role
 	// MaxBody bounds a JSON body, in bytes. The default is 1 MiB.
 	MaxBody int64
+	// NoSession keeps a browser's session from making a credential that outlasts it.
+	NoSession bool
 
 	// public routes need no caller.
 	public bool
-	// noSession keeps a browser's session from making a credential that outlasts it.
-	noSession bool
 	// stream counts the request against the caller's streams.
 	stream bool
 	// rawBody hands the body to the handler unread.

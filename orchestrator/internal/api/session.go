@@ -17,7 +17,7 @@ const maxLogin = 1 << 10
 func (s *Server) sessionRoutes(r *Router) {
 	register(r, Op{Method: http.MethodPost, Path: "/v1/session", Summary: "Log a browser in, with a token or a code", public: true, MaxBody: maxLogin}, s.logIn)
 	register(r, Op{Method: http.MethodDelete, Path: "/v1/session", Summary: "Log out", Roles: wire.Roles()}, s.logOut)
-	register(r, Op{Method: http.MethodPost, Path: "/v1/session/links", Summary: "Make a link that logs a browser in once", Roles: wire.Roles(), noSession: true}, s.loginLink)
+	register(r, Op{Method: http.MethodPost, Path: "/v1/session/links", Summary: "Make a link that logs a browser in once", Roles: wire.Roles(), NoSession: true}, s.loginLink)
 }
 
 type loginInput struct{ Body wire.Login }

@@ -13,7 +13,7 @@ func (s *Server) tokenRoutes(r *Router) {
 		func(context.Context, wire.Caller, *struct{}) (*wire.Tokens, error) { return s.tokens.List() })
 
 	type createInput struct{ Body wire.TokenRequest }
-	Handle(r, Op{Method: http.MethodPost, Path: "/v1/tokens", Summary: "Make a token, and show it once", Roles: owner, MaxBody: maxSubmit, noSession: true},
+	Handle(r, Op{Method: http.MethodPost, Path: "/v1/tokens", Summary: "Make a token, and show it once", Roles: owner, MaxBody: maxSubmit, NoSession: true},
 		func(_ context.Context, caller wire.Caller, in *createInput) (*wire.NewToken, error) {
 			token, err := s.tokens.Create(in.Body)
 			if err == nil {
