@@ -96,3 +96,16 @@ func TestOperatorDecidesOnlyOnItsOwnJobsAndLiftsNothing(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestOperatorCannotUseUpTheOwnersDecisions(t *testing.T) {
+	w := newWorld(t)
+	d := w.serve("")
+	token := d.token("author", "operator")
+	var o outcome
+	w.must(json.Unmarshal([]byte(d.remote(token).run(0, "review", "--json")), &o))
+	for range 100 {
+		d.as(token).request("POST", "/v1/jobs/"+o.Job+"/decisions", `{"choice":"keep","reason":"mine"}`).wants(200)
+	}
+	d.remote(token).start("decide", o.Job, "keep", "--reason", "mine").refuses(3, "100 decisions")
+	w.run(0, "decide", o.Job, "discard", "--reason", "no")
+}

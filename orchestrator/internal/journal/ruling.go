@@ -23,7 +23,7 @@ const (
 	liftPrefix     = "v1/lift/"
 	decisionFormat = "sequester/decision-note/v1"
 	decisionPrefix = "decision-"
-	maxDecisions   = 100 // on one job
+	maxDecisions   = 100 // on one job; the owner's are not bounded, lest an operator shut it out
 )
 
 // lift is a job's latest owner statement. It stands until its content has another
@@ -50,8 +50,8 @@ func (j *Journal) Decide(job string, by wire.Caller, choice entry.Choice, reason
 	if err := cmp.Or(j.CheckUnsealed(), j.checkKnown(job)); err != nil {
 		return nil, err
 	}
-	if len(j.decisionPaths(job)) >= maxDecisions {
-		return nil, problem.Refused("job %s has had %d decisions", job, maxDecisions).Hint("review the change again, and decide on the new job")
+	if by.Role != wire.Owner && len(j.decisionPaths(job)) >= maxDecisions {
+		return nil, problem.Refused("job %s has had %d decisions", job, maxDecisions).Hint("ask the owner to decide")
 	}
 	of, end, statement, err := j.readEnd(job)
 	if err != nil {
