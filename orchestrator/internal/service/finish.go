@@ -45,7 +45,7 @@ func (s *Service) finish(e *entry, outcome *Outcome, failure error) error {
 	delete(s.active, r.ID)
 	s.lanes.remove(e)
 	if e.upload != nil {
-		e.upload.Release(true)
+		e.upload.Release()
 	}
 	s.metrics.finish(r.Job, spent)
 	facts := []any{"job", r.ID, "state", r.State}

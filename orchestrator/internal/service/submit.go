@@ -64,7 +64,7 @@ func (s *Service) submit(ctx context.Context, caller wire.Caller, request wire.S
 	}}}
 	defer func() {
 		if !created && e.upload != nil {
-			e.upload.Release(false)
+			e.upload.Release()
 		}
 	}()
 

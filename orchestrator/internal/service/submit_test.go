@@ -179,3 +179,27 @@ func TestConcealer(t *testing.T) {
 		}
 	}
 }
+
+func TestUploadsThatNoJobNeedsMakeRoom(t *testing.T) {
+	r := newRig(t, func(s *config.Serve) { s.Uploads.Count = 1 })
+	send := func(objects string) wire.Submit {
+		t.Helper()
+		upload, err := r.Upload(t.Context(), ann, wire.GitObjects, strings.NewReader(objects))
+		r.must(err)
+		request := r.request()
+		request.Upload = upload.ID
+		return request
+	}
+	r.approve(r.next(r.send(ann, send("reviewed"))), 1)
+	r.must(r.halt())
+	r.open()
+
+	refused := send("after a restart")
+	r.options.Serve.Daily.Jobs = 1
+	r.wantError(r.try(ann, refused), wire.ErrOverQuota, "budget")
+	r.options.Serve.Daily.Jobs = 0
+
+	r.send(ann, send("after a refusal"))
+	_, err := r.Upload(t.Context(), ann, wire.GitObjects, strings.NewReader("beside a job's"))
+	r.wantError(err, wire.ErrOverQuota, "your uploads")
+}

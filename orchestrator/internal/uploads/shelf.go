@@ -46,7 +46,8 @@ type folder struct {
 // file is named ID.KIND, and was last modified when it was last sent.
 type file struct {
 	wire.Upload
-	// holds counts the unfinished jobs that need it. used is true once one has ended.
+	// holds counts the unfinished jobs that need it. used is true once a request has
+	// let go of it, or may have under an earlier daemon.
 	holds int
 	used  bool
 }
@@ -76,7 +77,7 @@ func (s *Shelf) load(folderName, name string) error {
 	if err != nil {
 		return err
 	}
-	f.files[id] = &file{Upload: wire.Upload{ID: id, Kind: wire.UploadKind(kind), Size: info.Size(), Expires: info.ModTime().Add(s.options.Quota.Expiry)}}
+	f.files[id] = &file{Upload: wire.Upload{ID: id, Kind: wire.UploadKind(kind), Size: info.Size(), Expires: info.ModTime().Add(s.options.Quota.Expiry)}, used: true}
 	f.count, f.bytes = f.count+1, f.bytes+info.Size()
 	return nil
 }
@@ -97,8 +98,8 @@ func (s *Shelf) folder(name string) *folder {
 type Held struct {
 	Path string
 	Kind wire.UploadKind
-	// Release is called once. An upload that was used may go early, to make room.
-	Release func(used bool)
+	// Release is called once. The upload may then go early, to make room.
+	Release func()
 }
 
 // Hold keeps one of a submitter's uploads from expiring.
@@ -111,10 +112,10 @@ func (s *Shelf) Hold(submitter, id string) (*Held, error) {
 		return nil, problem.Input("you have no upload %q", safetext.Clip(id, 64)).Hint("it may have expired; send it again")
 	}
 	kept.holds++
-	return &Held{Path: f.pathOf(kept.Upload), Kind: kept.Kind, Release: func(used bool) {
+	return &Held{Path: f.pathOf(kept.Upload), Kind: kept.Kind, Release: func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		kept.holds, kept.used = kept.holds-1, kept.used || used
+		kept.holds, kept.used = kept.holds-1, true
 	}}, nil
 }
 

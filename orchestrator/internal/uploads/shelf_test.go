@@ -62,7 +62,7 @@ func TestLimitsLeaveNothingBehind(t *testing.T) {
 		t.Fatal(err)
 	}
 	put(t, s, "ann", "y", wire.ErrOverQuota)
-	held.Release(true)
+	held.Release()
 	put(t, s, "ann", "y", nil)
 	wantOnDisk(t, s, 4, 20)
 }
