@@ -52,11 +52,10 @@ func awaitDaemon(ctx context.Context, dir string, onWait func()) error {
 	const interval, answerTime = 250 * time.Millisecond, 2 * time.Second
 	for {
 		asking, cancel := context.WithTimeout(ctx, answerTime)
-		served := isServed(asking, dir)
+		err := checkUnserved(asking, dir)
 		cancel()
-		if served {
-			return problem.Refused("%w", errDaemonHasLedger).
-				Hint("if it has only just started, run the command again; otherwise this command needs the daemon stopped")
+		if err != nil {
+			return err
 		}
 		if onWait != nil {
 			onWait()
@@ -70,18 +69,27 @@ func awaitDaemon(ctx context.Context, dir string, onWait func()) error {
 	}
 }
 
-// isServed reports whether dir is the ledger of a state folder, on whose socket a daemon
-// answers and means to go on.
-func isServed(ctx context.Context, dir string) bool {
+// checkUnserved fails if dir is the ledger of a state folder whose daemon means to go on.
+func checkUnserved(ctx context.Context, dir string) error {
 	state := home.State(filepath.Join(dir, ".."))
 	if !inside(dir, state.Ledger()) {
-		return false
+		return nil
 	}
+	stayed := state.DaemonStays()
 	c, err := client.FindLocal(ctx, state)
-	if c == nil {
-		return errors.Is(err, client.ErrStranger)
+	served := errors.Is(err, client.ErrStranger)
+	if c != nil {
+		defer c.Close()
+		info, err := c.Info(ctx)
+		served = err == nil && !info.Draining
 	}
-	defer c.Close()
-	info, err := c.Info(ctx)
-	return err == nil && !info.Draining
+	switch {
+	case served:
+		return problem.Refused("%w", errDaemonHasLedger).
+			Hint("if it has only just started, run the command again; otherwise this command needs the daemon stopped")
+	case c == nil && ctx.Err() == nil && stayed && state.DaemonStays():
+		return problem.Refused("the daemon that has the ledger cannot be reached at %s", state.Socket()).
+			Hint("its socket may have been removed; restart it")
+	}
+	return nil
 }

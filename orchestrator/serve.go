@@ -125,9 +125,15 @@ func (d *daemon) run(ctx context.Context, hurry <-chan struct{}) error {
 		return err
 	}
 	defer unlink()
+	staying, err := d.state.Stay()
+	if err != nil {
+		server.Close()
+		return err
+	}
 
 	ctx, stopJobs := context.WithCancel(ctx)
 	defer stopJobs()
+	context.AfterFunc(ctx, func() { _ = staying.Close() })
 	open, closeAPI := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
 	var apiFailure error
@@ -141,6 +147,7 @@ func (d *daemon) run(ctx context.Context, hurry <-chan struct{}) error {
 	at := server.Addresses()
 	d.log.Info("ready", "socket", at.Socket, "url", at.URL, "key", d.journal.Ledger().Key(), "concurrency", d.serve.Concurrency)
 	err = d.service.Run(ctx, hurry)
+	stopJobs()
 	closeAPI()
 	background.Wait()
 	if err = cmp.Or(err, apiFailure); err != nil {

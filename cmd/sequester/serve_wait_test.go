@@ -40,3 +40,16 @@ func TestNoCommandWaitsBehindADaemon(t *testing.T) {
 	elsewhere.losesState()
 	elsewhere.start("ledger", "export", filepath.Join(t.TempDir(), "export"), "--from", live).refuses(3, "a daemon has the ledger")
 }
+
+func TestNoCommandWaitsForADaemonWhoseSocketIsGone(t *testing.T) {
+	w := newWorld(t)
+	d := w.serve("")
+	w.must(os.Remove(d.socket))
+	for _, args := range [][]string{{"review"}, {"ledger", "log"}} {
+		p := w.start(args...)
+		p.says("cannot be reached")
+		p.exits(3)
+	}
+	d.stop()
+	w.run(0, "review")
+}

@@ -3,6 +3,7 @@ package home
 import (
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +14,8 @@ import (
 const (
 	socketName = "daemon.sock"
 	queueName  = "queue"
+	// stayingName is an empty folder in the queue's, which is there to be locked.
+	stayingName = "staying"
 )
 
 // Socket is where commands look for the daemon.
@@ -41,4 +44,27 @@ func (s State) HoldAsDaemon() (io.Closer, error) {
 		return nil, s.unusable(err)
 	}
 	return held, nil
+}
+
+// Stay tells other processes that the daemon listens and means to go on, until the
+// result is closed or the process ends. They can learn that without its socket.
+func (s State) Stay() (io.Closer, error) {
+	dir := filepath.Join(string(s), queueName, stayingName)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, s.unusable(err)
+	}
+	held, err := lock(dir, unix.LOCK_EX)
+	if err != nil {
+		return nil, s.unusable(err)
+	}
+	return held, nil
+}
+
+// DaemonStays reports whether a daemon has called Stay.
+func (s State) DaemonStays() bool {
+	held, err := lock(filepath.Join(string(s), queueName, stayingName), unix.LOCK_SH|unix.LOCK_NB)
+	if err == nil {
+		_ = held.Close()
+	}
+	return errors.Is(err, unix.EWOULDBLOCK)
 }
