@@ -13,7 +13,7 @@ func TestHostQualifiesWithOneCall(t *testing.T) {
 		w.configure(needsQualification)
 		w.model(plays([]provider.Call{h.call("submit_review", submission("approve"))}))
 		w.refusedFor("not_qualified", "--host", h.name)
-		q := w.qualify(0, "--host", h.name)[0]
+		q := w.qualify("--host", h.name)[0]
 		w.wantRequests(1)
 		w.Logf("the request has %d bytes", len(w.sent()))
 		w.wantIn(w.read(w.authorizes("--host", h.name).Evidence), q.Job, q.Runtime)

@@ -11,10 +11,10 @@ import (
 
 const needsQualification = "admission: {qualified_within: 1h}\n"
 
-func (w *world) qualify(code int, args ...string) []orchestrator.Qualification {
+func (w *world) qualify(args ...string) []orchestrator.Qualification {
 	w.Helper()
 	var printed struct{ Qualifications []orchestrator.Qualification }
-	w.must(json.Unmarshal([]byte(w.run(code, append([]string{"qualify", "--json"}, args...)...)), &printed))
+	w.must(json.Unmarshal([]byte(w.run(0, append([]string{"qualify", "--json"}, args...)...)), &printed))
 	return printed.Qualifications
 }
 
@@ -27,7 +27,7 @@ func TestReviewNeedsAQualificationThatPassed(t *testing.T) {
 		w.refusedFor("not_qualified")
 
 		w.model(submits(submission("reject"))) // Whatever it says counts for nothing.
-		q := w.qualify(0)[0]
+		q := w.qualify()[0]
 		w.wantRequests(2)
 		w.model(approves)
 		o := w.authorizes()
@@ -42,7 +42,7 @@ func TestReviewNeedsAQualificationThatPassed(t *testing.T) {
 		w.wantRequests(3)
 		digest := w.assign(w.draft())
 		w.wantIn(w.refusedFor("account_changed", "--assignment", digest).Reasons[0], "qualified with another")
-		w.qualify(0)
+		w.qualify()
 		w.authorizes("--assignment", digest)
 	})
 }
@@ -52,7 +52,7 @@ func TestQualificationIsOnRecordAndGivesNoStatement(t *testing.T) {
 	w.start("qualify").refuses(2, "nothing to qualify")
 	w.model(func(provider.Request) provider.Reply { return provider.Reply{Text: "ready"} })
 	for _, api := range apis {
-		q := w.qualify(0, "--host", "builtin", "--provider", api)[0]
+		q := w.qualify("--host", "builtin", "--provider", api)[0]
 		var kinds []string
 		for line := range strings.Lines(w.run(0, "ledger", "log", "--raw", "--job", q.Job)) {
 			if !strings.Contains(line, "stage refused") { // The host may ask again before it is stopped.
@@ -71,7 +71,7 @@ func TestQualificationIsOnRecordAndGivesNoStatement(t *testing.T) {
 
 func TestQualificationCoversOneRouteForAWhile(t *testing.T) {
 	w := newWorld(t)
-	w.qualify(0, "--host", "builtin")
+	w.qualify("--host", "builtin")
 	for config, args := range map[string][]string{
 		needsQualification:                                                                  {"--model", "another"},
 		needsQualification + "provider: openai":                                             nil,
@@ -94,9 +94,9 @@ func TestQualificationCoversOneRouteForAWhile(t *testing.T) {
 func TestEachMemberOfAPanelNeedsItsOwnQualificationAndKey(t *testing.T) {
 	w := newWorld(t)
 	w.configure(panelConfig + needsQualification)
-	w.qualify(0, "--reviewer", "a")
+	w.qualify("--reviewer", "a")
 	w.startPanel("both").concludes(3, "incomplete", "not_qualified")
-	if done := w.qualify(0, "--reviewer", "both"); len(done) != 2 {
+	if done := w.qualify("--reviewer", "both"); len(done) != 2 {
 		t.Errorf("got %+v", done)
 	}
 	w.startPanel("both", "--assignment", w.fileOf(w.draft("--reviewer", "both"))).concludes(0, "approve")

@@ -56,7 +56,7 @@ func (w *world) serve(extraConfig string) *daemonProcess {
 	d.Dir, d.Env, d.Stdout, d.Stderr, d.WaitDelay = w.TempDir(), w.env, &d.stdout, &d.stderr, time.Second
 	w.must(d.Start())
 	go func() {
-		_ = d.Cmd.Wait()
+		_ = d.Wait()
 		close(d.ended)
 	}()
 	w.Cleanup(d.cleanUp)

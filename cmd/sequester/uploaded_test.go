@@ -52,8 +52,8 @@ func TestUploaderCannotTouchAnothersChange(t *testing.T) {
 	w.model(submits(submission("reject", finding("major", 2, "return a - b"))))
 	upload(ann).concludes(1, "reject", "not_approved", "packet_origin")
 	w.model(approves)
-	real := ann.authorizes()
-	w.wantAttempt(real, 1, 1)
+	honest := ann.authorizes()
+	w.wantAttempt(honest, 1, 1)
 	if strings.Contains(string(w.provider.Requests()[1].Body), "it subtracts") {
 		t.Error("an upload's findings were given to the commit's review")
 	}
@@ -75,7 +75,7 @@ func TestUploaderCannotTouchAnothersChange(t *testing.T) {
 		w.must(json.Unmarshal([]byte(answer.body), &sent))
 		return d.as(token).request("POST", "/v1/jobs", fmt.Sprintf(`{"repository":"shop","upload":%q%s}`, sent.ID, claim))
 	}
-	w.wantIn(submit(archive.String(), fmt.Sprintf(`,"commit":%q`, real.Commit)).wants(http.StatusBadRequest), "no commit")
+	w.wantIn(submit(archive.String(), fmt.Sprintf(`,"commit":%q`, honest.Commit)).wants(http.StatusBadRequest), "no commit")
 	w.wantIn(submit(archive.String()[:2000], "").wants(http.StatusBadRequest), "no packet")
 }
 
