@@ -3,7 +3,10 @@ package orchestrator
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -90,6 +93,10 @@ func (o ReviewOptions) withAssignment(ctx context.Context) (ReviewOptions, error
 		o.Assignment = digest
 		return o, nil
 	}
+	if _, err := os.Stat(o.Assignment); errors.Is(err, fs.ErrNotExist) {
+		return o, problem.Input("the assignment %.200q is neither a digest nor a file", o.Assignment).
+			Hint("give all 64 hex digits that `sequester assignment add` printed")
+	}
 	added, err := AssignOptions{LedgerOptions{DaemonOptions: o.DaemonOptions, OnWait: o.OnWait}, o.Config, o.Assignment}.handOver(ctx)
 	if err != nil {
 		return o, err
@@ -175,9 +182,9 @@ func (o DraftOptions) complete(a *assignment.Assignment) ([]byte, error) {
 	case len(a.Paths) == 0 || len(a.Paths) > assignment.MaxPaths:
 		return nil, problem.Input("the change touches %s", evidence.Count(len(a.Paths), "path")).Hint("say what the author may change with --path")
 	}
-	parsed, err := assignment.Parse(a.Encode())
+	parsed, err := a.Normal()
 	if err != nil {
-		return nil, err
+		return nil, problem.Input("draft the assignment: %w", err)
 	}
 	return parsed.Encode(), nil
 }

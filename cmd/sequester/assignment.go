@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator"
 )
 
@@ -42,6 +43,9 @@ func assignmentDraftCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if options.Range, err = rangeArgument(args); err != nil {
 			return err
+		}
+		if flags.Changed("expires-in") && options.Lifetime == 0 { // The options would take it for the default.
+			return problem.Input("--expires-in is 0").Hint("give a time such as 2h")
 		}
 		status := newProgress()
 		options.OnWait = status.waiting

@@ -104,3 +104,33 @@ func TestAssignedUploadGoesThroughAPanelATestAndTheOwner(t *testing.T) {
 		w.start("verify", kept, "--key", outvoted.Key, "--log", w.keeps("export")).refuses(1, "decision to discard")
 	})
 }
+
+func TestKilledAssignedPanelIsUsedUpAndUnliftableAfterACatchUp(t *testing.T) {
+	w := newPanelWorld(t)
+	w.run(0, "review")
+	backup := w.keeps("backup")
+	assigned := func() []string {
+		return []string{"--test", "false", "--assignment", w.fileOf(w.draft("--reviewer", "most", "--test", "false"))}
+	}
+	asked := make(chan struct{}, 1)
+	w.members(approves, approves, func(r provider.Request) provider.Reply {
+		if r.Turn == 0 { // Its flaw keeps the member going.
+			return calls("submit_review", submission("reject", finding("grave", 2, "a - b")))
+		}
+		asked <- struct{}{}
+		return stalls(r)
+	})
+	first := assigned()
+	p := w.startPanel("most", first...)
+	w.eventually("the dissent is on record", func() bool { return len(asked) > 0 })
+	w.must(p.Process.Kill())
+	_ = p.Wait()
+	export := w.keeps("export")
+
+	w.losesState()
+	w.run(0, "ledger", "restore", backup)
+	w.configure(panelConfig)
+	w.run(0, "ledger", "catch-up", export)
+	w.startPanel("most", first...).concludes(3, "incomplete", "assignment_used")
+	w.cannotLift(w.startPanel("most", assigned()...).concludes(1, "reject", "interrupted", "test_failed", "not_approved"), "interrupted")
+}

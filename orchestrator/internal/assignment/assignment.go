@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -103,6 +104,8 @@ func explain(data []byte, err error) error {
 		what := "has a value of the wrong form"
 		if errors.Is(err, json.ErrUnknownName) {
 			what = "is no member of an assignment"
+		} else if strings.EqualFold(string(wrong.JSONPointer), "/expires") {
+			what = "must be " + aTime
 		}
 		if wrong.JSONPointer == "" {
 			return errors.New("it is not a JSON object")
@@ -114,6 +117,9 @@ func explain(data []byte, err error) error {
 	}
 	return err
 }
+
+// Normal returns a draft in its normal form, or says which member is not valid.
+func (a *Assignment) Normal() (*Assignment, error) { return parse(a.Encode()) }
 
 // Encode returns the one encoding of an assignment that Parse returned.
 func (a *Assignment) Encode() []byte {

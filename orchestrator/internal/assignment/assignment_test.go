@@ -57,6 +57,9 @@ func TestSavingAnAssignmentAnewKeepsItsDigest(t *testing.T) {
 			t.Errorf("another digest for %q", text)
 		}
 	}
+	if got := mustParse(t, strings.Replace(sample, "{", `{"submitter": "Token: CI",`, 1)).Submitter; got != "token:ci" {
+		t.Errorf("the submitter is %q", got)
+	}
 	if mustParse(t, strings.Replace(sample, "src/", "lib/", 1)).Digest() == a.Digest() {
 		t.Error("other paths have the same digest")
 	}
@@ -76,7 +79,10 @@ func TestMalformedAssignmentIsRefusedWithItsCause(t *testing.T) {
 		with(": 2,", `: "2",`):                 `line 5: "generation" has a value`,
 		with(": 2,", ": 2.5,"):                 `"generation"`,
 		with(": 2,", ": 0,"):                   `"generation" must`,
-		with("T12:00:00Z", ""):                 `"expires"`,
+		with("T12:00:00Z", ""):                 `"expires" must be a time, such as`,
+		with("pr-1", "pr-1 "):                  `"lineage" must`,
+		with("example", " example"):            `"repository" must`,
+		with("{", `{"submitter": "ci",`):       "token:NAME",
 		with(`"2030-01-31T12:00:00Z"`, "null"): `"expires" must`,
 		with(`"tree": "0a`, `"tree": "`):       `"tree" must`,
 		with(`"packet": "d`, `"packet": "g`):   `"packet" must`,
@@ -89,6 +95,22 @@ func TestMalformedAssignmentIsRefusedWithItsCause(t *testing.T) {
 	} {
 		if _, err := Parse([]byte(text)); !problem.IsInput(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestExceptionIsNeverLostToASlip(t *testing.T) {
+	for pattern, path := range map[string]string{
+		"!src/keys": "src/keys/a", "!src/my keys/": "src/my keys/a", `!src/\[id\]`: "src/[id]/a",
+		" !src/keys": "", "! src/keys": "", "!src/keys ": "", `!src\keys`: "",
+	} {
+		a, err := Parse([]byte(strings.Replace(sample, `"src/"`, fmt.Sprintf(`"src/", %q`, pattern), 1)))
+		if (err != nil) != (path == "") {
+			t.Errorf("%q: %v", pattern, err)
+		} else if err == nil {
+			if findings, _ := a.Outside([]packets.Change{{Path: path}, {Path: "src/a"}}); len(findings) != 1 || findings[0].Path != path {
+				t.Errorf("%q: %v", pattern, findings)
+			}
 		}
 	}
 }
