@@ -13,9 +13,9 @@ func TestNoCommandWaitsBehindADaemon(t *testing.T) {
 	export := w.keeps("export")
 	publisher := w.start("ledger", "serve", "--public", "--listen", "127.0.0.1:0")
 	publisher.says("http://")
-	w.must(publisher.Process.Signal(syscall.SIGSTOP))
 
 	holder := w.stallAfter()
+	w.must(publisher.Process.Signal(syscall.SIGSTOP)) // Only now is it sure not to have the ledger.
 	var waiters []*process
 	for _, args := range [][]string{
 		{"backup", filepath.Join(t.TempDir(), "backup")}, {"export", filepath.Join(t.TempDir(), "export")},
@@ -36,9 +36,9 @@ func TestNoCommandWaitsBehindADaemon(t *testing.T) {
 	}
 
 	live := filepath.Join(w.state, "ledger")
-	elsewhere := *w
-	elsewhere.losesState()
-	elsewhere.start("ledger", "export", filepath.Join(t.TempDir(), "export"), "--from", live).refuses(3, "a daemon has the ledger")
+	copier := w.start("ledger", "export", filepath.Join(t.TempDir(), "export"), "--from", live)
+	copier.says("a daemon has the ledger")
+	copier.exits(3)
 }
 
 func TestNoCommandWaitsForADaemonWhoseSocketIsGone(t *testing.T) {
