@@ -201,8 +201,16 @@ func TestManualHasEveryKeyAndItsExampleLoads(t *testing.T) {
 		t.Fatal(err)
 	}
 	manual := string(page)
-	var walk func(reflect.Type)
-	walk = func(section reflect.Type) {
+	operating, err := os.ReadFile("../../../docs/operating.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	pages := map[string]string{"config.md": manual, "operating.md": string(operating)}
+	var walk func(section reflect.Type, parent, page string)
+	walk = func(section reflect.Type, parent, page string) {
+		if section == reflect.TypeFor[serve]() {
+			page = "operating.md"
+		}
 		if section.Kind() == reflect.Map {
 			section = section.Elem()
 		}
@@ -210,13 +218,13 @@ func TestManualHasEveryKeyAndItsExampleLoads(t *testing.T) {
 			return
 		}
 		for i, key := range keysOf(section) {
-			if !strings.Contains(manual, "`"+key+"`") {
-				t.Errorf("docs/config.md lacks %s", key)
+			if !strings.Contains(pages[page], "`"+key+"`") && !strings.Contains(pages[page], "`"+parent+"."+key+"`") {
+				t.Errorf("docs/%s lacks %s", page, key)
 			}
-			walk(section.Field(i).Type)
+			walk(section.Field(i).Type, key, page)
 		}
 	}
-	walk(reflect.TypeFor[file]())
+	walk(reflect.TypeFor[file](), "", "config.md")
 
 	_, example, _ := strings.Cut(manual, "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
