@@ -78,7 +78,7 @@ func TestArrivingBytesCountAgainstTheQuota(t *testing.T) {
 		ended <- err
 	}()
 	_, _ = sender.Write([]byte("abcdefgh"))
-	_, _ = sender.Write([]byte("i")) // By now the first eight are counted.
+	_, _ = sender.Write(nil) // It returns at the next read, by when those are counted.
 	put(t, s, "ann", "xyz", wire.ErrOverQuota)
 	if err := errors.Join(sender.Close(), <-ended); err != nil {
 		t.Fatal(err)
