@@ -60,7 +60,8 @@ func (d *remoteDaemon) result(ctx context.Context, job *wire.Job, asked askedFor
 	record, err := asked.check(job, d.info.Key, proof, encoded)
 	if err != nil {
 		return nil, problem.Refused("the daemon's answer for job %s is not to be believed: %v", job.ID, err).
-			Hint("tell its owner, and check its log with `sequester ledger audit`")
+			Hint("tell its owner, and check its log with `sequester ledger audit`").
+			Hint("if its ledger has been succeeded since, the receipt is under the old key")
 	}
 
 	if record.Dir = "the daemon's job " + job.ID; out == "" {

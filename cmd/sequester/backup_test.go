@@ -100,6 +100,19 @@ func TestCatchUpClosesAnAttemptThatTheExportLeavesOpen(t *testing.T) {
 	w.run(0, "ledger", "audit")
 }
 
+func TestCatchUpKeepsNoStoredVerdictThatALaterOneReplaced(t *testing.T) {
+	w := newWorld(t)
+	w.authorizes()
+	backup := w.keeps("backup")
+	w.authorizes("--again")
+	export := w.keeps("export")
+
+	w.must(os.RemoveAll(filepath.Join(w.state, "ledger"))) // The evidence stays.
+	w.run(0, "ledger", "restore", backup)
+	w.run(0, "ledger", "catch-up", export)
+	w.wantAttempt(w.authorizes(), 3, 3)
+}
+
 func TestFolderThatWasPutBackByHandIsHeldToItsReceipts(t *testing.T) {
 	w := newWorld(t)
 	w.authorizes()

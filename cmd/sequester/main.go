@@ -96,12 +96,20 @@ Exit status:
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(reviewCommand(), serveCommand(), verifyCommand(), receiptCommand(), releaseCommand(), decideCommand(), packetCommand(), probeCommand(), doctorCommand(),
-		policyCommand(), ledgerCommand(), attemptsCommand(), runtimeCommand(), deviceCommand())
-	root.AddCommand(submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand())
-	root.AddCommand(tokenCommand(), consoleCommand())
-	root.AddCommand(assignmentCommand(), qualifyCommand())
+	addSection(root, "Reviews:", reviewCommand(), decideCommand(), attemptsCommand(), packetCommand(), assignmentCommand(), qualifyCommand())
+	addSection(root, "Receipts and the ledger:", verifyCommand(), receiptCommand(), releaseCommand(), ledgerCommand(), deviceCommand())
+	addSection(root, "The daemon:", serveCommand(), submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand(), tokenCommand(), consoleCommand())
+	addSection(root, "Set-up:", doctorCommand(), probeCommand(), policyCommand(), runtimeCommand())
 	return root
+}
+
+// addSection lists commands under one title in the help.
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 func version() string {

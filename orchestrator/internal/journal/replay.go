@@ -136,7 +136,8 @@ func replayVerdict(v *entry.Verdict, stored ledger.Entry, read reader) (set []le
 	if err := readSeats(e, read); err != nil {
 		return nil, nil, err
 	}
-	set = append(set, closedSeats(e)...)
+	// The verdict that was stored for this packet is no longer the latest.
+	set = append(append(set, closedSeats(e)...), ledger.Value{Key: settledKey(e)})
 	c, err := readCounts(read, e.Candidate.Content, e.Lineage)
 	e.Verdict, e.Authorizes = v.Verdict, v.Authorizes
 	c.settle(e, end.Ending)
