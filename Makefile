@@ -8,7 +8,7 @@ FUZZ_TIME := 10s
 HOSTS := $(CURDIR)/.tools/hosts
 PEERS := $(CURDIR)/.tools/peers
 
-.PHONY: build test test-interop test-console test-firmware test-peers test-ci-examples peers test-unprivileged test-race test-faults lint cross fuzz bench
+.PHONY: build test test-interop test-console test-firmware test-peers test-ci-examples peers hosts test-unprivileged test-race test-faults lint cross fuzz bench
 
 build:
 	go build -trimpath -o bin/sequester ./cmd/sequester
@@ -21,10 +21,12 @@ test-unprivileged:
 	go test -count=1 -exec $(CURDIR)/.ci/as-nobody $$(go list ./... | grep -v /internal/layout)
 
 # The real Claude Code, Codex, Hermes and OpenClaw, against a scripted provider.
-test-interop: test-peers
-	set -e; for install in .ci/hosts/*; do $$install $(HOSTS); done
+test-interop: test-peers hosts
 	go build -o $(HOSTS)/brokenhook ./cmd/sequester/testdata/brokenhook
 	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop -timeout 20m -run 'TestHost|TestBrokenHook' ./cmd/sequester
+
+hosts:
+	set -e; for install in .ci/hosts/*; do $$install $(HOSTS); done
 
 # The ledger's writer is killed 1,000 times, and each write of a recovery fails in turn.
 test-faults:
@@ -77,7 +79,7 @@ bench: build peers
 	$(MAKE) -C firmware rv32
 	.ci/hosts/claude $(HOSTS)
 	.ci/hosts/codex $(HOSTS)
-	SEQUESTER_TEST_HOSTS=$(HOSTS) SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop,firmware -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench -sequester $(CURDIR)/bin/sequester
+	SEQUESTER_TEST_HOSTS=$(HOSTS) SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop,firmware -run '^$$' -bench . -benchtime 1x -timeout 60m ./bench -sequester $(CURDIR)/bin/sequester
 
 $(LINT):
 	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

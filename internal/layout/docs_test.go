@@ -16,6 +16,9 @@ func read(t *testing.T, suffix string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
 	err := fs.WalkDir(root, ".", func(name string, _ fs.DirEntry, err error) error {
+		if name == ".tools" || name == "firmware/build" { // They hold others' files.
+			return fs.SkipDir
+		}
 		if err != nil || !strings.HasSuffix(name, suffix) {
 			return err
 		}
