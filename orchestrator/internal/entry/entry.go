@@ -8,13 +8,11 @@ package entry
 
 import (
 	"bytes"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/sequester/sequester/internal/commitment"
 	"github.com/sequester/sequester/ledger/receipt"
 )
 
@@ -105,12 +103,5 @@ func isTypeLine(line string) bool {
 	return ours && isWord(kind) && isNumber(version) && version != "0"
 }
 
-// Commit hides fields from whoever lacks the salt. It is HMAC-SHA256, keyed
-// with the salt's hex digits, over the fields as netstrings.
-func Commit(salt string, fields ...string) string {
-	mac := hmac.New(sha256.New, []byte(salt))
-	for _, field := range fields {
-		fmt.Fprintf(mac, "%d:%s,", len(field), field)
-	}
-	return hex.EncodeToString(mac.Sum(nil))
-}
+// Commit hides fields from whoever lacks the salt.
+func Commit(salt string, fields ...string) string { return commitment.Of(salt, fields...) }

@@ -1,12 +1,8 @@
 package home
 
 import (
-	"crypto/rand"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -14,6 +10,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/internal/wholefile"
 )
 
 // ReadUserFile reads a file that the user named, of at most limit bytes. kind
@@ -50,50 +47,10 @@ func ReadUserText(kind, path string, limit int64) (string, error) {
 
 // Replace writes a file whole or not at all. A link at path is replaced, not
 // followed.
-func Replace(path string, data []byte) error { return replace(path, data, false) }
+func Replace(path string, data []byte) error { return wholefile.Replace(path, data, 0o644) }
 
 // ReplaceDurably is Replace for a file that must outlast a power cut, in a
 // folder that is made if need be.
 func ReplaceDurably(path string, data []byte) error {
-	dir := filepath.Dir(path)
-	err := os.Mkdir(dir, 0o700)
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	isNew := err == nil
-	if err := replace(path, data, true); err != nil {
-		return err
-	}
-	if err := SyncDir(dir); err != nil || !isNew {
-		return err
-	}
-	return SyncDir(filepath.Dir(dir))
-}
-
-func replace(path string, data []byte, durable bool) error {
-	temporary := filepath.Join(filepath.Dir(path), ".partial-"+rand.Text())
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err == nil && durable {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(temporary, path)
-	}
-	if err != nil {
-		_ = os.Remove(temporary) // The first error is the one to report.
-	}
-	return err
-}
-
-// SyncDir makes the names in a folder durable.
-func SyncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return wholefile.ReplaceDurably(path, data, 0o644)
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sequester/sequester/internal/problem"
-	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/internal/wholefile"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
@@ -52,7 +52,7 @@ func (s *Shelf) Put(submitter string, kind wire.UploadKind, body io.Reader) (wir
 	if err := a.shelve(partial.Name(), upload); err != nil {
 		return wire.Upload{}, err
 	}
-	return upload, errors.Join(home.SyncDir(a.folder.path), home.SyncDir(s.options.Dir))
+	return upload, errors.Join(wholefile.SyncDir(a.folder.path), wholefile.SyncDir(s.options.Dir))
 }
 
 // arrival is what an upload has taken of its quota so far. Bytes are counted
