@@ -40,6 +40,7 @@ type daemon struct {
 	catalog *config.Catalog
 	serve   *config.Serve
 	service *service.Service
+	office  *office
 	// published is the open ledger with its witnesses.
 	published *publish.Log
 	log       *slog.Logger
@@ -76,6 +77,10 @@ func Serve(ctx context.Context, options ServiceOptions) (err error) {
 	}
 	fileInterrupted(d.journal)
 	if err := d.findWitnesses(options.Config); err != nil {
+		return err
+	}
+
+	if d.office, err = openOffice(d.state, d.journal, options.Config, d.log); err != nil {
 		return err
 	}
 

@@ -23,6 +23,7 @@ type replay struct {
 	identities table[uint64]  // the entry that used each
 	calls      table[call]    // by step
 	results    table[uint64]  // by step, the entry of a decision's result
+	actors     actorTables
 	list       *listing
 
 	index    uint64      // of the entry being judged, or else of the next
@@ -40,7 +41,7 @@ func newReplay(s *scratch, commit string) *replay {
 	return &replay{
 		scratch: s, jobs: table[job]{s, "j"}, contents: table[content]{s, "c"}, lineages: table[lineage]{s, "l"},
 		identities: table[uint64]{s, "i"}, calls: table[call]{s, "p"}, results: table[uint64]{s, "r"},
-		trees: table[named]{s, "t"}, changes: table[named]{s, "d"}, list: newListing(s, commit),
+		trees: table[named]{s, "t"}, changes: table[named]{s, "d"}, actors: newActorTables(s), list: newListing(s, commit),
 	}
 }
 
@@ -115,6 +116,8 @@ func (p *replay) apply(parsed entry.Entry) bool {
 		p.ruling(e)
 	case *entry.Grant:
 		p.grant(e)
+	case *entry.OfAuthority:
+		p.authority(e)
 	case *entry.End, *entry.Release: // Judged with their statement.
 	case *entry.Verdict:
 		p.statement(e)

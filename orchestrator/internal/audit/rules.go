@@ -50,6 +50,14 @@ const (
 	RepeatMatches      Rule = "repeat"
 	GrantMatches       Rule = "grant"
 	ReleaseMatches     Rule = "release"
+
+	ActorPaired    Rule = "actor-paired"
+	ScopeHeld      Rule = "scope-held"
+	CapabilityLive Rule = "capability-live"
+	ChargedOnce    Rule = "charged-once"
+	ApprovalGiven  Rule = "approval-given"
+	UsageAllowed   Rule = "usage-allowed"
+	PermitMatches  Rule = "permit"
 )
 
 // Violation is one breach of a rule.

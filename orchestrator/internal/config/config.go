@@ -44,6 +44,7 @@ type file struct {
 	Repositories map[string]string    `key:"repositories"`
 	Witnesses    string               `key:"witnesses"`
 	Serve        serve                `key:"serve"`
+	Authority    authoritySection     `key:"authority"`
 
 	path  string
 	lines map[string]int // The line of each value, by its dotted name.
@@ -158,6 +159,9 @@ func (f *file) validate() error {
 		return err
 	}
 	if err := f.validateServe(); err != nil {
+		return err
+	}
+	if err := f.validateAuthority(); err != nil {
 		return err
 	}
 	return f.validateFilter()

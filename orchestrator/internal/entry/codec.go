@@ -24,7 +24,7 @@ type codec struct {
 func (c *codec) record(r Record) {
 	head := r.Header()
 	switch r.(type) {
-	case *Succession, *Assignment: // They belong to no job.
+	case *Succession, *Assignment, *OfAuthority: // They belong to no job.
 	default:
 		text(c, "job", &head.Job, isJob)
 	}

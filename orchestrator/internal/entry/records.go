@@ -55,7 +55,7 @@ func newRecord(typeLine string) Record {
 	case successionType:
 		return new(Succession)
 	}
-	return nil
+	return newOfAuthority(typeLine)
 }
 
 const (

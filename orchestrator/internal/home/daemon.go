@@ -21,6 +21,9 @@ const (
 // Socket is where commands look for the daemon.
 func (s State) Socket() string { return filepath.Join(string(s), socketName) }
 
+// ActorSocket is where agents and devices reach the daemon. Nothing of the owner's is there.
+func (s State) ActorSocket() string { return filepath.Join(string(s), "actors.sock") }
+
 // Queue makes and returns the folder of the daemon's jobs and uploads.
 func (s State) Queue() (string, error) {
 	if err := s.Make(); err != nil {

@@ -12,16 +12,17 @@ import (
 
 // The folders in the state folder.
 const (
-	ledgerName   = "ledger"
-	cacheName    = "cache"
-	runtimesName = "runtimes"
-	jobsName     = "jobs"
-	runningName  = "running"
-	witnessName  = "witnesses"
-	servedName   = "served"
-	retiredName  = "retired"
-	accessName   = "access"
-	releasedName = "released"
+	ledgerName    = "ledger"
+	cacheName     = "cache"
+	runtimesName  = "runtimes"
+	jobsName      = "jobs"
+	runningName   = "running"
+	witnessName   = "witnesses"
+	servedName    = "served"
+	retiredName   = "retired"
+	accessName    = "access"
+	releasedName  = "released"
+	authorityName = "authority"
 )
 
 // State is the absolute path of the state folder.
@@ -73,6 +74,17 @@ func (s State) MakeAccess() error {
 		return err
 	}
 	return s.makeFolder(accessName)
+}
+
+// Authority returns the folder of the master key, and of what is encrypted under it.
+func (s State) Authority() string { return filepath.Join(string(s), authorityName) }
+
+// MakeAuthority is Make, with that folder.
+func (s State) MakeAuthority() error {
+	if err := s.Make(); err != nil {
+		return err
+	}
+	return s.makeFolder(authorityName)
 }
 
 // Job is the folder of one job's evidence and receipt.

@@ -74,6 +74,8 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		set = []ledger.Value{value(endingKey, e)}
 	case *entry.Verdict:
 		set, claim, err = replayVerdict(e, stored, read)
+	case *entry.OfAuthority:
+		set, err = replayAuthority(e, read)
 	case *entry.Unknown:
 		err = problem.Refused("its type is %s", e.Type()).Hint("upgrade sequester")
 	}

@@ -1,0 +1,35 @@
+package orchestrator
+
+import (
+	"log/slog"
+
+	"github.com/sequester/sequester/authority"
+	"github.com/sequester/sequester/internal/vault"
+	"github.com/sequester/sequester/orchestrator/internal/config"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/journal"
+)
+
+// office is the authority over actors, with what it was opened from.
+type office struct {
+	*authority.Authority
+	settings *config.Authority
+	vault    *vault.Vault
+	policy   *config.PolicyWatch
+}
+
+// openOffice is for the process that holds the ledger.
+func openOffice(state home.State, j *journal.Journal, configPath string, log *slog.Logger) (o *office, err error) {
+	o = &office{policy: config.WatchPolicy(configPath)}
+	if o.settings, err = config.LoadAuthority(configPath); err != nil {
+		return nil, err
+	}
+	if err := state.MakeAuthority(); err != nil {
+		return nil, err
+	}
+	if o.vault, err = vault.Open(state.Authority(), o.settings.KeyFile); err != nil {
+		return nil, err
+	}
+	o.Authority, err = authority.Open(authority.Options{Log: j.ForAuthority(), Vault: o.vault, Dir: state.Authority(), Policy: o.policy.Current, Logger: log})
+	return o, err
+}
