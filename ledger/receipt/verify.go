@@ -70,7 +70,43 @@ func checked[T any](t *Trust, check func() (*T, error)) (*T, error) {
 	return result, nil
 }
 
+// Entry is an entry of any kind that a verified receipt proves to be in a log.
+type Entry struct {
+	// Data begins with its type line, which the caller must check before it believes the rest.
+	Data       []byte
+	Index      uint64
+	Checkpoint *Checkpoint
+}
+
+// VerifyEntry is [Trust.Verify] for an entry that need not be a verdict.
+func (t *Trust) VerifyEntry(data []byte) (*Entry, error) {
+	return checked(t, func() (*Entry, error) {
+		e, err := t.included(data)
+		if err != nil {
+			return nil, err
+		}
+		return e, t.demandQuorum(e.Checkpoint)
+	})
+}
+
 func (t *Trust) verify(data []byte) (*Receipt, error) {
+	e, err := t.included(data)
+	if err != nil {
+		return nil, err
+	}
+	statement, err := ParseStatement(e.Data)
+	if err != nil {
+		return nil, err
+	}
+	c := e.Checkpoint
+	if err := t.demandQuorum(c); err != nil {
+		return nil, err
+	}
+	return &Receipt{Statement: statement, Index: e.Index, TreeSize: c.Size, Origin: c.Origin, Checkpoint: c}, nil
+}
+
+// included checks all but the quorum.
+func (t *Trust) included(data []byte) (*Entry, error) {
 	p, err := parseProof(data)
 	if err != nil {
 		return nil, err
@@ -86,14 +122,7 @@ func (t *Trust) verify(data []byte) (*Receipt, error) {
 	if log, _ := t.log(c.Origin); log.Standing == Retired && p.Index >= log.Size {
 		return nil, fmt.Errorf("it is entry %d of a log that was retired with %d entries", p.Index, log.Size)
 	}
-	statement, err := ParseStatement(p.ExtraData)
-	if err != nil {
-		return nil, err
-	}
-	if err := t.demandQuorum(c); err != nil {
-		return nil, err
-	}
-	return &Receipt{Statement: statement, Index: p.Index, TreeSize: c.Size, Origin: c.Origin, Checkpoint: c}, nil
+	return &Entry{Data: p.ExtraData, Index: p.Index, Checkpoint: c}, nil
 }
 
 func asSlices(hashes [][sha256.Size]byte) [][]byte {
