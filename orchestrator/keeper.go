@@ -2,7 +2,9 @@ package orchestrator
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
+	"sync"
 
 	"github.com/sequester/sequester/orchestrator/internal/api"
 	"github.com/sequester/sequester/orchestrator/internal/client"
@@ -15,6 +17,12 @@ import (
 type keeper struct {
 	state   home.State
 	journal *journal.Journal
+	// office is the daemon's. A command opens one when it is first asked for.
+	office func() (*office, error)
+}
+
+func (d *daemon) keeper() keeper {
+	return keeper{d.state, d.journal, func() (*office, error) { return d.office, nil }}
 }
 
 // errand is something that only the keeper can do. It is defined once, and is both a
@@ -26,6 +34,8 @@ type errand[In, Out any] struct {
 	// noLedger, if set, is the cure where there is no ledger. It keeps a mistake from
 	// making one.
 	noLedger string
+	// noSession is for one that makes a credential, which would outlast a browser's session.
+	noSession bool
 }
 
 // stateOwner is whoever can open the state folder.
@@ -51,14 +61,15 @@ func (e errand[In, Out]) run(ctx context.Context, options LedgerOptions, in In) 
 		return nil, err
 	}
 	err = options.with(ctx, func(j *journal.Journal) error {
-		out, err = e.do(keeper{state, j}, ctx, stateOwner(), in)
+		office := sync.OnceValues(func() (*office, error) { return openOffice(state, j, options.config, slog.Default()) })
+		out, err = e.do(keeper{state, j, office}, ctx, stateOwner(), in)
 		return err
 	})
 	return out, err
 }
 
 func (e errand[In, Out]) route(r *api.Router, k keeper) {
-	op := api.Op{Method: http.MethodPost, Path: e.path, Summary: e.summary, Roles: e.roles}
+	op := api.Op{Method: http.MethodPost, Path: e.path, Summary: e.summary, Roles: e.roles, NoSession: e.noSession}
 	api.Handle(r, op, func(ctx context.Context, caller wire.Caller, in *struct{ Body In }) (*Out, error) {
 		return e.do(k, ctx, caller, in.Body)
 	})

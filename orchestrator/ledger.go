@@ -19,6 +19,9 @@ type LedgerOptions struct {
 	DaemonOptions
 	// OnWait, if set, is called once if another process has the ledger.
 	OnWait func()
+
+	// config is the one that an errand's office is opened with, if not the usual one.
+	config string
 }
 
 // LedgerKey returns the public key that verifies the receipts of a named daemon, or

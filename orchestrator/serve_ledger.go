@@ -15,7 +15,7 @@ import (
 
 // ledgerRoutes do for commands what they would do themselves with the ledger open.
 func (d *daemon) ledgerRoutes(r *api.Router) {
-	k := keeper{d.state, d.journal}
+	k := d.keeper()
 	tellJob().route(r, k)
 	grantAttempts().route(r, k)
 	releaseArtifact().route(r, k)

@@ -69,6 +69,19 @@ var routeRows = map[string]routeRow{
 	"POST /v1/assignments":       {who: "owner"},
 	"POST /v1/assignments/terms": {who: "owner"},
 	"POST /v1/qualifications":    {who: "owner"},
+
+	"POST /v1/actors/list":      {who: "owner", status: 200},
+	"POST /v1/actors/show":      {who: "owner", status: 404, body: `{"name":"nobody"}`},
+	"POST /v1/actors/approve":   {who: "owner", status: 404, body: `{"code":"AAAA-AAAA"}`},
+	"POST /v1/actors/remove":    {who: "owner", status: 404, body: `{"name":"nobody"}`},
+	"POST /v1/actors/grant":     {who: "owner", status: 404, body: `{"name":"nobody","scopes":["spend:x"],"daily_cap":"5 USD"}`},
+	"POST /v1/actors/revoke":    {who: "owner", status: 404, body: `{"name":"nobody","scopes":["tool:x"]}`},
+	"POST /v1/memory/list":      {who: "owner", status: 200},
+	"POST /v1/memory/get":       {who: "owner", status: 404, body: `{"namespace":"none"}`},
+	"POST /v1/memory/put":       {who: "owner", status: 200, body: `{"namespace":"notes","content":"text"}`},
+	"POST /v1/memory/delete":    {who: "owner", status: 404, body: `{"namespace":"none"}`},
+	"POST /v1/approvals/list":   {who: "owner", status: 200},
+	"POST /v1/approvals/answer": {who: "owner", status: 404, body: `{"id":"00000000","approve":true}`},
 }
 
 // described returns the daemon's routes, from a description that an outside validator accepts.

@@ -132,3 +132,19 @@ func (s Scope) Covers(other Scope) bool {
 	}
 	return false
 }
+
+// Overlaps reports whether some scope is covered by both.
+func (s Scope) Overlaps(other Scope) bool {
+	if !s.IsPattern() || !other.IsPattern() {
+		return s.Covers(other) || other.Covers(s)
+	}
+	// Between its first and last *, either has room for whatever the other demands.
+	ends := func(s Scope) (first, last string) {
+		pieces := strings.Split(string(s), "*")
+		return pieces[0], pieces[len(pieces)-1]
+	}
+	first, last := ends(s)
+	otherFirst, otherLast := ends(other)
+	return (strings.HasPrefix(first, otherFirst) || strings.HasPrefix(otherFirst, first)) &&
+		(strings.HasSuffix(last, otherLast) || strings.HasSuffix(otherLast, last))
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
@@ -95,11 +96,11 @@ func statusOf(err error) int {
 		return http.StatusUnauthorized
 	case errors.Is(err, wire.ErrForbidden):
 		return http.StatusForbidden
-	case errors.Is(err, wire.ErrNotFound):
+	case errors.Is(err, wire.ErrNotFound), errors.Is(err, actor.ErrNotFound):
 		return http.StatusNotFound
 	case errors.Is(err, wire.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, wire.ErrOverQuota):
+	case errors.Is(err, wire.ErrOverQuota), errors.Is(err, actor.ErrBusy):
 		return http.StatusTooManyRequests
 	case errors.Is(err, wire.ErrDraining):
 		return http.StatusServiceUnavailable

@@ -38,9 +38,14 @@ func ReadUserText(kind, path string, limit int64) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return DecodeUserText(kind+" "+path, data)
+}
+
+// DecodeUserText is ReadUserText for what has been read already, and is called what.
+func DecodeUserText(what string, data []byte) (string, error) {
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
 	if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-		return "", problem.Input("%s %s is not UTF-8 or UTF-16 text", kind, path).Hint("save the file as UTF-8")
+		return "", problem.Input("%s is not UTF-8 or UTF-16 text", what).Hint("save the file as UTF-8")
 	}
 	return strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)), nil
 }
