@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"unicode/utf8"
 
@@ -35,7 +36,14 @@ func (c *Caller) PutMemory(ctx context.Context, namespace, content string, exten
 	if err != nil {
 		return actor.Decision{}, err
 	}
-	decision, err := c.decide(ctx, c.askMemory(actor.MemoryWrite, memory.Namespace, []byte(content)))
+	input, err := json.Marshal(struct {
+		Content string `json:"content"`
+		Append  bool   `json:"append"`
+	}{content, extend})
+	if err != nil {
+		return actor.Decision{}, err
+	}
+	decision, err := c.decide(ctx, c.askMemory(actor.MemoryWrite, memory.Namespace, input))
 	if !decision.Allowed {
 		return decision, err
 	}

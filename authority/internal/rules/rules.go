@@ -94,14 +94,16 @@ func contextOf(call Call) (cedar.Record, error) {
 		facts["amount"], facts["currency"] = amount, cedar.String(call.Amount.Currency)
 	}
 	// A tool that takes free text has no input, only text.
-	if input := jsontext.Value(call.Input); len(input) > 0 && input.Kind() == '{' {
+	if input := jsontext.Value(slices.Clone(call.Input)); len(input) > 0 && input.Kind() == '{' {
+		// Written anew, so that no escape hides a word from a rule on the text.
+		unsound := input.Format(jsontext.PreserveRawStrings(false))
 		decoder := json.NewDecoder(bytes.NewReader(input))
 		decoder.UseNumber()
 		var decoded any
-		if !input.IsValid() || decoder.Decode(&decoded) != nil {
+		if unsound != nil || decoder.Decode(&decoded) != nil {
 			return cedar.Record{}, errors.New("its arguments are not JSON with one reading")
 		}
-		facts["input"] = valueOf(decoded)
+		facts["input"], facts["text"] = valueOf(decoded), cedar.String(input)
 	}
 	return cedar.NewRecord(facts), nil
 }

@@ -13,7 +13,7 @@ func (s *story) assigned(name string, generation int64) *entry.Assignment {
 }
 
 // admitted is an approve that begins with this admission.
-func (s *story) admitted(name string, e *entry.Admission) *actor {
+func (s *story) admitted(name string, e *entry.Admission) *player {
 	e.Head = entry.Head{Job: jobID(name)}
 	s.add(e)
 	return s.approved(name, name)
@@ -24,15 +24,15 @@ func underA() *entry.Admission {
 }
 
 // qualifying begins a qualification of the builtin host.
-func (s *story) qualifying() *actor {
+func (s *story) qualifying() *player {
 	const name = "q"
-	a := s.newActor(name, name, name)
+	a := s.newPlayer(name, name, name)
 	s.add(a.probes, &entry.Qualification{Head: a.head, Identity: a.probes.Identity, Host: "builtin", Route: digest("route")})
 	return a
 }
 
 // transported is one call that ends so, and a record that says it passed.
-func (a *actor) transported(outcome string) *entry.Transport {
+func (a *player) transported(outcome string) *entry.Transport {
 	a.call(1, stageSent, "")
 	a.call(1, stageSettled, outcome)
 	e := &entry.Transport{Head: a.head, Route: digest("route"), Key: digest("key"), Call: 1}

@@ -105,7 +105,7 @@ func TestLogThatBreaksARuleIsRememberedToo(t *testing.T) {
 }
 
 // stray is an entry of a job that was never reserved.
-func stray() entry.Entry { return newStory().newActor("stray", "stray", "x").decide(1) }
+func stray() entry.Entry { return newStory().newPlayer("stray", "stray", "x").decide(1) }
 
 func TestFollowerCatchesAForkWithoutTheRememberedFile(t *testing.T) {
 	one, other, _ := forked(t)

@@ -19,7 +19,7 @@ func (s *story) originOf(lineage string) *entry.Origin {
 	return nil
 }
 
-func (a *actor) saysUnknown() *actor {
+func (a *player) saysUnknown() *player {
 	a.originOf("work").Unknown = true
 	a.statement.Extensions = []receipt.Extension{evidence.EarlierUnknown()}
 	return a

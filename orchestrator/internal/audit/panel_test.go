@@ -11,13 +11,13 @@ import (
 
 // jury is a panel in a story.
 type jury struct {
-	*actor
+	*player
 	panel   *entry.Panel
 	members []*juror
 }
 
 type juror struct {
-	*actor
+	*player
 	seat       *entry.Seat
 	submission *entry.Submission
 	vote       *entry.Vote
@@ -25,7 +25,7 @@ type juror struct {
 
 // seats reserves a panel on the content x.
 func (s *story) seats(quorum, seats int) *jury {
-	j := &jury{actor: s.reserve("panel", "x", "work")}
+	j := &jury{player: s.reserve("panel", "x", "work")}
 	j.attempt.Host, j.panel = entry.PanelHost, &entry.Panel{Head: j.head, Quorum: quorum, Seats: seats}
 	s.add(j.panel)
 	for range seats {
@@ -36,7 +36,7 @@ func (s *story) seats(quorum, seats int) *jury {
 
 func (j *jury) addSeat() *juror {
 	name := fmt.Sprint("seat ", len(j.members)+1)
-	m := &juror{actor: j.newActor(name, "panel", "x")}
+	m := &juror{player: j.newPlayer(name, "panel", "x")}
 	m.seat = &entry.Seat{
 		Head: m.head, Panel: j.head.Job, Seat: len(j.members) + 1, Identity: m.probes.Identity, Host: "builtin", Content: digest("x"), Policy: digest(name),
 	}
@@ -137,7 +137,7 @@ var panelBreaches = []breachCase{
 		m.call(1, stageSent, "")
 		return m.votes("", providerFault)
 	}},
-	{VoteEarned, "by a single reviewer", func(s *story) entry.Entry { return (&juror{actor: open(s)}).votes("") }},
+	{VoteEarned, "by a single reviewer", func(s *story) entry.Entry { return (&juror{player: open(s)}).votes("") }},
 	{VoteEarned, "never submitted", func(s *story) entry.Entry { return s.seats(2, 2).members[0].votes(approve) }},
 	{VoteEarned, "an objection left out", func(s *story) entry.Entry { v := s.hears(1, approve, reject).members[1].vote; v.Vote = ""; return v }},
 	{VoteEarned, "an approve of an unread diff", func(s *story) entry.Entry {

@@ -40,10 +40,10 @@ type breachCase struct {
 	tell func(s *story) entry.Entry
 }
 
-func open(s *story) *actor { return s.reserve("a", "x", "work") }
+func open(s *story) *player { return s.reserve("a", "x", "work") }
 
 func breaches() []breachCase {
-	cases := slices.Concat(formBreaches, originBreaches, admissionBreaches, reservationBreaches, stepBreaches, verdictBreaches, reuseBreaches, rulingBreaches, panelBreaches, testBreaches)
+	cases := slices.Concat(formBreaches, originBreaches, admissionBreaches, reservationBreaches, stepBreaches, verdictBreaches, reuseBreaches, rulingBreaches, panelBreaches, testBreaches, authorityBreaches)
 	for line, change := range changes {
 		spoil := func(v *entry.Verdict) entry.Entry { change(v); return v }
 		cases = append(cases,
@@ -140,7 +140,7 @@ var reservationBreaches = []breachCase{
 }
 
 var stepBreaches = []breachCase{
-	{InAttempt, "no reservation", func(s *story) entry.Entry { return s.newActor("a", "a", "x").call(1, stageSent, "") }},
+	{InAttempt, "no reservation", func(s *story) entry.Entry { return s.newPlayer("a", "a", "x").call(1, stageSent, "") }},
 	{InAttempt, "call by the checks", func(s *story) entry.Entry { return s.checks("a", "x").call(1, stageSent, "") }},
 	{InAttempt, "call after the end", func(s *story) entry.Entry { return s.approved("a", "x").call(2, stageSent, "") }},
 	{InAttempt, "decision after the end", func(s *story) entry.Entry { return s.approved("a", "x").decide(1) }},
@@ -182,7 +182,7 @@ var stepBreaches = []breachCase{
 }
 
 // saying is an attempt whose model submits each verdict in turn.
-func saying(s *story, verdicts ...receipt.Verdict) *actor {
+func saying(s *story, verdicts ...receipt.Verdict) *player {
 	a := open(s)
 	a.call(1, stageSent, "")
 	for _, verdict := range verdicts {
@@ -193,7 +193,7 @@ func saying(s *story, verdicts ...receipt.Verdict) *actor {
 }
 
 func unreserved(s *story, verdict receipt.Verdict, attempt int, reasons ...string) entry.Entry {
-	a := s.newActor("a", "a", "x")
+	a := s.newPlayer("a", "a", "x")
 	a.attempt.Attempt, a.attempt.Round = attempt, attempt
 	return a.ends(verdict, entry.Uncounted, reasons...).statement
 }
@@ -306,7 +306,7 @@ var reuseBreaches = []breachCase{
 		b.end.Restates = jobID("a")
 		return b.end
 	}},
-	{RepeatMatches, "of no job", func(s *story) entry.Entry { return s.newActor("a", "a", "x").repeated("b", "other") }},
+	{RepeatMatches, "of no job", func(s *story) entry.Entry { return s.newPlayer("a", "a", "x").repeated("b", "other") }},
 	{RepeatMatches, "of an approve", func(s *story) entry.Entry { return s.approved("a", "x").repeated("b", "other") }},
 	{RepeatMatches, "of the checks", func(s *story) entry.Entry {
 		return s.checks("a", "x").ends(revise, entry.Uncounted, "blocker_stands").repeated("b", "other")
@@ -462,7 +462,7 @@ func TestUnknownEntryLeavesTheAuditUnfinished(t *testing.T) {
 func TestViolationsKeptAreBounded(t *testing.T) {
 	s := newStory()
 	for i := range 3 * maxViolations {
-		s.newActor(fmt.Sprint(i), "a", "x").decide(1)
+		s.newPlayer(fmt.Sprint(i), "a", "x").decide(1)
 	}
 	if r := logOf(t, s).audit(); len(r.Violations) != maxViolations || r.Totals.Violations != 3*maxViolations {
 		t.Errorf("%d kept of %d", len(r.Violations), r.Totals.Violations)

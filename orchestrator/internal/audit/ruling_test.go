@@ -7,14 +7,14 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/entry"
 )
 
-func (a *actor) ruled(choice entry.Choice) *entry.Ruling {
+func (a *player) ruled(choice entry.Choice) *entry.Ruling {
 	e := &entry.Ruling{Head: a.head, Of: uint64(a.indexOf(a.statement)), Content: a.attempt.Content, Choice: choice, Role: "owner", Detail: digest("")}
 	a.add(e)
 	return e
 }
 
 // kept returns the job as the owner's statement has it.
-func (a *actor) kept() (*entry.Ruling, *actor) {
+func (a *player) kept() (*entry.Ruling, *player) {
 	ruling, again, statement := a.ruled(entry.Keep), *a, *a.statement
 	ruling.Lifts = a.end.Reasons
 	statement.Basis, statement.Authorizes, again.statement = receipt.BasisOwner, true, &statement
@@ -47,7 +47,7 @@ var rulingBreaches = []breachCase{
 		return e
 	}},
 	{RulingMatches, "refusal lifted", func(s *story) entry.Entry {
-		e, _ := s.newActor("a", "a", "x").ends(incomplete, entry.Uncounted, "no_answer").kept()
+		e, _ := s.newPlayer("a", "a", "x").ends(incomplete, entry.Uncounted, "no_answer").kept()
 		return e
 	}},
 	{RulingMatches, "failed gate shed by a restatement", func(s *story) entry.Entry {

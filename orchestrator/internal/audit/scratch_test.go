@@ -12,7 +12,7 @@ import (
 func TestOpenJobsAreNotHeldInMemory(t *testing.T) {
 	s, p := newStory(), newAuditor(t, Options{}).replay
 	p.limit = 16 << 10
-	var first *actor
+	var first *player
 	for i := range 1000 {
 		if a := s.reserve(fmt.Sprint(i), fmt.Sprint(i), fmt.Sprint(i)); i == 0 {
 			first = a

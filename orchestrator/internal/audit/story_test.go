@@ -45,8 +45,8 @@ func (s *story) insertBefore(place, e entry.Entry) {
 
 func (s *story) indexOf(e entry.Entry) int { return slices.Index(s.entries, e) }
 
-// actor is one job of a story.
-type actor struct {
+// player is one job of a story.
+type player struct {
 	*story
 	head      entry.Head
 	probes    *entry.Probes
@@ -55,9 +55,9 @@ type actor struct {
 	statement *entry.Verdict
 }
 
-// newActor has each digest follow from a name: the commit's, or the content's.
-func (s *story) newActor(name, commit, content string) *actor {
-	a := &actor{story: s, head: entry.Head{Job: jobID(name), Time: 1_800_000_000}}
+// newPlayer has each digest follow from a name: the commit's, or the content's.
+func (s *story) newPlayer(name, commit, content string) *player {
+	a := &player{story: s, head: entry.Head{Job: jobID(name), Time: 1_800_000_000}}
 	a.probes = &entry.Probes{Head: a.head, Identity: digest(name)[:32], Backend: "userns"}
 	for _, probe := range probes.Required() {
 		a.probes.Probes = append(a.probes.Probes, entry.Probe(probe+" PASS"))
@@ -70,14 +70,14 @@ func (s *story) newActor(name, commit, content string) *actor {
 	return a
 }
 
-func (s *story) checks(name, content string) *actor {
-	a := s.newActor(name, name, content)
+func (s *story) checks(name, content string) *player {
+	a := s.newPlayer(name, name, content)
 	s.add(a.probes, a.attempt)
 	return a
 }
 
 // reserve begins a model's attempt on a commit of the job's name.
-func (s *story) reserve(name, content, lineage string) *actor {
+func (s *story) reserve(name, content, lineage string) *player {
 	a := s.checks(name, content)
 	if s.originOf(lineage) == nil {
 		s.insertBefore(a.probes, &entry.Origin{Head: a.head, Lineage: digest(lineage)})
@@ -88,45 +88,45 @@ func (s *story) reserve(name, content, lineage string) *actor {
 	return a
 }
 
-func (a *actor) call(number int, stage, outcome string) *entry.Call {
+func (a *player) call(number int, stage, outcome string) *entry.Call {
 	e := &entry.Call{Head: a.head, Call: number, Stage: stage, Outcome: outcome, Output: outcome == answered, Detail: digest("")}
 	a.add(e)
 	return e
 }
 
-func (a *actor) decide(number int) *entry.Decision {
+func (a *player) decide(number int) *entry.Decision {
 	e := &entry.Decision{Head: a.head, Decision: number, Allowed: true, Detail: digest("")}
 	a.add(e)
 	return e
 }
 
-func (a *actor) result(decision int) *entry.Result {
+func (a *player) result(decision int) *entry.Result {
 	e := &entry.Result{Head: a.head, Decision: decision, Detail: digest("")}
 	a.add(e)
 	return e
 }
 
-func (a *actor) hook(number int) *entry.Hook {
+func (a *player) hook(number int) *entry.Hook {
 	e := &entry.Hook{Head: a.head, Hook: number, Moment: "start", Allowed: true, Detail: digest("")}
 	a.add(e)
 	return e
 }
 
-func (a *actor) submit(verdict receipt.Verdict) *entry.Submission {
+func (a *player) submit(verdict receipt.Verdict) *entry.Submission {
 	e := &entry.Submission{Head: a.head, Content: a.attempt.Content, Verdict: verdict, Detail: digest("")}
 	a.add(e)
 	return e
 }
 
 // says is a whole call in which the model submits.
-func (a *actor) says(verdict receipt.Verdict) *entry.Submission {
+func (a *player) says(verdict receipt.Verdict) *entry.Submission {
 	a.call(1, stageSent, "")
 	defer a.call(1, stageSettled, answered)
 	return a.submit(verdict)
 }
 
 // ends authorizes if there are no reasons.
-func (a *actor) ends(verdict receipt.Verdict, ending entry.Ending, reasons ...string) *actor {
+func (a *player) ends(verdict receipt.Verdict, ending entry.Ending, reasons ...string) *player {
 	r := a.attempt
 	a.end = &entry.End{Head: a.head, Ending: ending, Reasons: reasons}
 	a.statement = &entry.Verdict{Statement: receipt.Statement{
@@ -141,39 +141,39 @@ func (a *actor) ends(verdict receipt.Verdict, ending entry.Ending, reasons ...st
 	return a
 }
 
-func (s *story) approved(name, content string) *actor {
+func (s *story) approved(name, content string) *player {
 	a := s.reserve(name, content, "work")
 	a.says(receipt.Approve)
 	return a.ends(receipt.Approve, entry.Authorized)
 }
 
-func (s *story) rejected(name, content string) *actor {
+func (s *story) rejected(name, content string) *player {
 	a := s.reserve(name, content, "work")
 	a.says(receipt.Reject)
 	return a.ends(receipt.Reject, entry.Spent, "not_approved")
 }
 
-func (s *story) abandoned(name, content string) *actor {
+func (s *story) abandoned(name, content string) *player {
 	a := s.reserve(name, content, "work")
 	a.call(1, stageSent, "")
 	a.call(1, stageSettled, "cancelled").Output = true
 	return a.ends(receipt.Incomplete, entry.Abandoned, cancelled)
 }
 
-func (s *story) refused(name, content string) *actor {
-	return s.newActor(name, name, content).ends(receipt.Incomplete, entry.Uncounted, "attempt_cap")
+func (s *story) refused(name, content string) *player {
+	return s.newPlayer(name, name, content).ends(receipt.Incomplete, entry.Uncounted, "attempt_cap")
 }
 
 // restated gives a's verdict again, for a commit of the new job's name.
-func (a *actor) restated(name string) *actor {
-	again := a.newActor(name, name, "")
+func (a *player) restated(name string) *player {
+	again := a.newPlayer(name, name, "")
 	*again.attempt = *a.attempt
 	again.attempt.Commit = objectID(name)
 	again.ends(a.statement.Verdict, entry.Uncounted, a.end.Reasons...).end.Restates = a.head.Job
 	return again
 }
 
-func (a *actor) released() (*entry.Release, *entry.Verdict) {
+func (a *player) released() (*entry.Release, *entry.Verdict) {
 	release := &entry.Release{Head: a.head, Of: uint64(a.indexOf(a.statement)), Artifact: digest("build"), Role: "owner"}
 	statement := *a.statement
 	statement.Artifact, statement.Time = release.Artifact, statement.Time.Add(time.Hour)
@@ -181,13 +181,13 @@ func (a *actor) released() (*entry.Release, *entry.Verdict) {
 	return release, &statement
 }
 
-func (a *actor) granted() *entry.Grant {
+func (a *player) granted() *entry.Grant {
 	e := &entry.Grant{Head: a.head, Content: a.attempt.Content, Lineage: digest("work"), Attempts: 1}
 	a.add(e)
 	return e
 }
 
-func (a *actor) repeated(commit, lineage string) *entry.Repeat {
+func (a *player) repeated(commit, lineage string) *entry.Repeat {
 	e := &entry.Repeat{Head: a.head, Commit: objectID(commit), Lineage: digest(lineage)}
 	a.add(e)
 	return e

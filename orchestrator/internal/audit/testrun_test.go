@@ -8,29 +8,29 @@ import (
 )
 
 // needsTest adds the sandbox of a test to a job.
-func (a *actor) needsTest(sandbox string) (*entry.Probes, *entry.Test) {
-	probes := a.newActor(sandbox, "", "").probes
+func (a *player) needsTest(sandbox string) (*entry.Probes, *entry.Test) {
+	probes := a.newPlayer(sandbox, "", "").probes
 	probes.Head = a.head
 	test := &entry.Test{Head: a.head, Identity: probes.Identity, Runtime: digest("shell")}
 	a.add(probes, test)
 	return probes, test
 }
 
-func (a *actor) testEnds(outcome string) *entry.TestOutcome {
+func (a *player) testEnds(outcome string) *entry.TestOutcome {
 	e := &entry.TestOutcome{Head: a.head, Outcome: outcome, Detail: digest("")}
 	a.add(e)
 	return e
 }
 
 // tested gives a job a test, with no outcome for testDue.
-func (a *actor) tested(outcome string) *actor {
+func (a *player) tested(outcome string) *player {
 	if a.needsTest("tests of " + a.head.Job); outcome != testDue {
 		a.testEnds(outcome)
 	}
 	return a
 }
 
-func approvesAfter(s *story, outcome string) *actor {
+func approvesAfter(s *story, outcome string) *player {
 	a := open(s).tested(outcome)
 	a.says(receipt.Approve)
 	return a

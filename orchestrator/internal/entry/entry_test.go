@@ -36,6 +36,15 @@ var samples = []string{
 	"sequester/admission/v1\njob J\nassignment none\nuploaded yes\nqualification J\nqualification J\ntime 1\n",
 	"sequester/qualification/v1\njob J\nidentity 0a1b\nhost claude\nroute D\ntime 1\n",
 	"sequester/transport/v1\njob J\nroute D\nkey none\ncall 0\nreason provider_fault\ntime 1\n",
+	"sequester/actor/v1\nactor D\nchange paired\nkind agent\nkey D\ndetail D\ntime 1\n",
+	"sequester/scope/v1\nactor D\nscope D\nchange revoked\ndetail D\ntime 1\n",
+	"sequester/permission/v1\nactor D\nvia hook\ncapability none\nallowed yes\nreason within_daily_cap\ngrant D\ngrant D\nact J\ncharged yes\nheld none\npolicy D\ndetail D\ntime 1\n",
+	"sequester/approval/v1\nactor D\nheld J\napproved no\ndetail D\ntime 1\n",
+	"sequester/capability/v1\nactor D\ncapability J\nchange minted\nparent none\nexpires 301\ndetail D\ntime 1\n",
+	"sequester/claim/v1\nactor D\ndetail D\ntime 1\n",
+	"sequester/custody/v1\naction key-added\ndetail D\ntime 1\n",
+	"sequester/usage/v1\nactor D\nof 7\noutcome answered\ndetail D\ntime 1\n",
+	"sequester/permit/v1\nkey D\nrequest D\nnonce D\nallowed yes\nreason granted\nexpires 31\ntime 1\n",
 }
 
 var spell = strings.NewReplacer(
