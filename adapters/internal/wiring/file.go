@@ -1,0 +1,176 @@
+package wiring
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/problem"
+)
+
+// File is one of a host's files, as it will be. A failure to read or edit it fails the
+// step, so its methods return no error.
+type File struct {
+	fileRecord
+	editor *Editor
+	format document.Format
+	disk   stored
+	doc    *document.Document
+	// keys are where a provider's key was.
+	keys []document.Path
+}
+
+// Get returns a plain value, or nil.
+func (f *File) Get(at ...string) any {
+	value, _ := f.doc.Get(at)
+	return value
+}
+
+// Text returns a string, or "" if something else is there.
+func (f *File) Text(at ...string) string {
+	text, _ := f.Get(at...).(string)
+	return text
+}
+
+// Bytes returns what the file will hold.
+func (f *File) Bytes() []byte { return f.doc.Bytes() }
+
+// Set says what a value should be.
+func (f *File) Set(value any, at ...string) { f.want(at, &held{document.Plain(value)}) }
+
+// Delete says that a value should not be there.
+func (f *File) Delete(at ...string) { f.want(at, nil) }
+
+func (f *File) want(at document.Path, value *held) {
+	now := holding(f.doc.Get(at))
+	i := slices.IndexFunc(f.Changes, func(c change) bool { return !c.Item && slices.Equal(c.At, at) })
+	if i < 0 && now.equal(value) {
+		return
+	} else if i < 0 {
+		i, f.Changes = len(f.Changes), append(f.Changes, change{At: slices.Clone(at), Was: now})
+	}
+	f.Changes[i].Wrote, f.Changes[i].wanted = value, true
+	if !now.equal(value) {
+		f.noteMade(at[:len(at)-1])
+		f.put(at, value)
+	}
+}
+
+func (f *File) put(at document.Path, value *held) {
+	if value == nil {
+		f.edited(f.doc.Delete(at))
+	} else {
+		f.edited(f.doc.Set(at, value.Value))
+	}
+}
+
+// Item is an entry of ours in a list that has the user's too.
+type Item struct {
+	Value any
+	// Ours, if not nil, knows an earlier or altered form of Value, which is replaced in place.
+	Ours func(item any) bool
+	// Filler, if not nil, takes its place when it is removed from ahead of other items,
+	// for a host that knows those by their position.
+	Filler any
+}
+
+// Include says that a list should have an item, and returns its index.
+func (f *File) Include(item Item, at ...string) int {
+	value := &held{document.Plain(item.Value)}
+	list, _ := f.Get(at...).(document.List)
+	index := slices.IndexFunc(list, func(v any) bool { return document.Equal(v, value.Value) })
+	present := index >= 0
+	if !present && item.Ours != nil {
+		index = slices.IndexFunc(list, item.Ours)
+	}
+	recorded := slices.IndexFunc(f.Changes, func(c change) bool { return c.Item && slices.Equal(c.At, at) && c.Wrote.equal(value) })
+	switch {
+	case recorded >= 0:
+		f.Changes[recorded].wanted = true
+	case !present || item.Ours != nil: // Otherwise the user had it first, and keeps it.
+		f.Changes = append(f.Changes, change{At: slices.Clone(at), Item: true, Wrote: value, Filler: item.Filler, wanted: true})
+	}
+	switch {
+	case index < 0:
+		f.noteMade(at)
+		f.edited(f.doc.Append(at, value.Value))
+		return len(list)
+	case !present:
+		f.put(document.Path(at).Item(index), value)
+	}
+	return index
+}
+
+// Key is a provider's key that was found in a host's file.
+type Key struct {
+	// Provider is whose it is, such as "anthropic". If empty, it is Target.Broker's.
+	Provider string
+	// Upstream is where the host sent it, or empty for the provider's usual address.
+	Upstream string
+	// Secret and File are filled in by TakeKey.
+	Secret, File string
+}
+
+// TakeKey moves the provider's key at a path, if one is there, out of the file and into
+// Sequester. It is not put back, and no backup has it. Call it before a Set of the same
+// path, or of a table around it.
+func (f *File) TakeKey(key Key, at ...string) {
+	key.Secret, key.File = strings.TrimSpace(f.Text(at...)), f.Path
+	if key.Secret == "" || strings.HasPrefix(key.Secret, actor.TokenPrefix) || strings.HasPrefix(key.Secret, "${") {
+		return
+	}
+	f.editor.keys, f.keys = append(f.editor.keys, key), append(f.keys, slices.Clone(at))
+	f.edited(f.doc.Delete(at))
+}
+
+func (f *File) noteMade(container document.Path) {
+	for n := 1; n <= len(container); n++ {
+		at := slices.Clone(container[:n])
+		if _, found := f.doc.Get(at); !found && !slices.ContainsFunc(f.Made, func(p document.Path) bool { return slices.Equal(p, at) }) {
+			f.Made = append(f.Made, at)
+		}
+	}
+}
+
+func (f *File) edited(err error) {
+	if err != nil {
+		f.editor.fail(problem.Input("%s: %w", f.Path, err).Hint("correct or remove that setting; no file was changed"))
+	} else if !slices.Contains(f.editor.touched, f.Path) {
+		f.editor.touched = append(f.editor.touched, f.Path)
+	}
+}
+
+// undoUnwanted takes back each change that no step has asked for, unless the user has
+// changed the same value since.
+func (f *File) undoUnwanted() {
+	for _, c := range slices.Backward(f.Changes) {
+		now := holding(f.doc.Get(c.At))
+		switch {
+		case c.wanted || now.equal(c.Was):
+		case c.Item:
+			f.removeItem(c)
+		case now.equal(c.Wrote):
+			f.put(c.At, c.Was)
+		default:
+			f.editor.Note("%s in %s has changed since it was wired, and is kept", c.At, f.Path)
+		}
+	}
+	f.Changes = slices.DeleteFunc(f.Changes, func(c change) bool { return !c.wanted })
+	for _, at := range slices.Backward(f.Made) {
+		if document.Empty(f.Get(at...)) {
+			f.put(at, nil)
+		}
+	}
+}
+
+func (f *File) removeItem(c change) {
+	list, _ := f.Get(c.At...).(document.List)
+	switch i := slices.IndexFunc(list, func(v any) bool { return document.Equal(v, c.Wrote.Value) }); {
+	case i < 0:
+	case i < len(list)-1 && c.Filler != nil:
+		f.put(c.At.Item(i), &held{c.Filler})
+	default:
+		f.put(c.At.Item(i), nil)
+	}
+}
