@@ -3,6 +3,8 @@ package orchestrator
 import (
 	"log/slog"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/sequester/sequester/authority"
 	"github.com/sequester/sequester/internal/vault"
 	"github.com/sequester/sequester/orchestrator/internal/config"
@@ -16,11 +18,13 @@ type office struct {
 	settings *config.Authority
 	vault    *vault.Vault
 	policy   *config.PolicyWatch
+	// decisions counts those of this process.
+	decisions *prometheus.CounterVec
 }
 
 // openOffice is for the process that holds the ledger.
 func openOffice(state home.State, j *journal.Journal, configPath string, log *slog.Logger) (o *office, err error) {
-	o = &office{policy: config.WatchPolicy(configPath)}
+	o = &office{policy: config.WatchPolicy(configPath), decisions: newDecisionCounter()}
 	if o.settings, err = config.LoadAuthority(configPath); err != nil {
 		return nil, err
 	}
@@ -30,6 +34,6 @@ func openOffice(state home.State, j *journal.Journal, configPath string, log *sl
 	if o.vault, err = vault.Open(state.Authority(), o.settings.KeyFile); err != nil {
 		return nil, err
 	}
-	o.Authority, err = authority.Open(authority.Options{Log: j.ForAuthority(), Vault: o.vault, Dir: state.Authority(), Policy: o.policy.Current, Logger: log})
+	o.Authority, err = authority.Open(authority.Options{Log: countedLog{j.ForAuthority(), o.decisions}, Vault: o.vault, Dir: state.Authority(), Policy: o.policy.Current, Logger: log})
 	return o, err
 }

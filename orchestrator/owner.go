@@ -43,7 +43,7 @@ func ownerErrand[In, Out any](path, summary string, do func(o *office, by string
 func (d *daemon) ownerRoutes(r *api.Router) {
 	for _, e := range []interface{ route(*api.Router, keeper) }{
 		listActors(), showActor(), approvePairing(), removeActor(), grantScopes(), revokeScopes(),
-		listMemory(), getMemory(), putMemory(), deleteMemory(), listHeld(), answerHeld(),
+		listMemory(), getMemory(), putMemory(), deleteMemory(), listHeld(), answerHeld(), tellStories(), openEntry(),
 	} {
 		e.route(r, d.keeper())
 	}

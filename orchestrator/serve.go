@@ -147,6 +147,7 @@ func (d *daemon) run(ctx context.Context, hurry <-chan struct{}) error {
 		apiFailure = server.Serve(open)
 	})
 	background.Go(func() { d.followWitnesses(open) })
+	background.Go(func() { d.forgetStories(open) })
 	background.Go(func() { d.tellSystemd(ctx, open) })
 
 	at := server.Addresses()

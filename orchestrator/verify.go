@@ -87,7 +87,7 @@ func Verify(ctx context.Context, options VerifyOptions) (*Verification, error) {
 	}
 	proven, err := trust.Verify(data)
 	if err != nil {
-		return nil, err
+		return nil, redirectOfAuthority(err, trust, data)
 	}
 
 	v := &Verification{Receipt: proven}

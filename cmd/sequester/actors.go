@@ -14,7 +14,7 @@ import (
 
 func actorsCommand() *cobra.Command {
 	return listingGroup("actors", "List, pair and remove agents and devices, and see what they did", actorsListCommand,
-		actorsShowCommand(), actorsApproveCommand(), actorsRemoveCommand())
+		actorsShowCommand(), actorsApproveCommand(), actorsRemoveCommand(), actorsLogCommand(), actorsReceiptCommand(), actorsVerifyCommand())
 }
 
 func actorsListCommand() *cobra.Command {
@@ -76,20 +76,24 @@ func describeTerms(g actor.Grant) string {
 	case g.TokensToday > 0:
 		terms = append(terms, fmt.Sprintf("%d tokens used today", g.TokensToday))
 	}
+	return strings.Join(append(terms, describeConditions(g.Terms)...), ", ")
+}
+
+func describeConditions(t actor.Terms) (conditions []string) {
 	switch {
-	case g.Hold:
-		terms = append(terms, "each call is held")
-	case !g.HoldAbove.IsZero():
-		terms = append(terms, "held above "+g.HoldAbove.String())
+	case t.Hold:
+		conditions = append(conditions, "each call is held")
+	case !t.HoldAbove.IsZero():
+		conditions = append(conditions, "held above "+t.HoldAbove.String())
 	}
 	switch {
-	case g.Expires.IsZero():
-	case time.Now().Before(g.Expires):
-		terms = append(terms, "until "+localTime(g.Expires))
+	case t.Expires.IsZero():
+	case time.Now().Before(t.Expires):
+		conditions = append(conditions, "until "+localTime(t.Expires))
 	default:
-		terms = append(terms, "expired "+localTime(g.Expires))
+		conditions = append(conditions, "expired "+localTime(t.Expires))
 	}
-	return strings.Join(terms, ", ")
+	return conditions
 }
 
 func actorsShowCommand() *cobra.Command {

@@ -76,6 +76,8 @@ var routeRows = map[string]routeRow{
 	"POST /v1/actors/remove":    {who: "owner", status: 404, body: `{"name":"nobody"}`},
 	"POST /v1/actors/grant":     {who: "owner", status: 404, body: `{"name":"nobody","scopes":["spend:x"],"daily_cap":"5 USD"}`},
 	"POST /v1/actors/revoke":    {who: "owner", status: 404, body: `{"name":"nobody","scopes":["tool:x"]}`},
+	"POST /v1/actors/log":       {who: "owner", status: 200},
+	"POST /v1/actors/story":     {who: "owner", status: 404, body: `{"entry":1000000}`},
 	"POST /v1/memory/list":      {who: "owner", status: 200},
 	"POST /v1/memory/get":       {who: "owner", status: 404, body: `{"namespace":"none"}`},
 	"POST /v1/memory/put":       {who: "owner", status: 200, body: `{"namespace":"notes","content":"text"}`},

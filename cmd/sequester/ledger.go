@@ -56,6 +56,7 @@ func ledgerKeyCommand() *cobra.Command {
 func ledgerLogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "log", Short: "Print the entries, or the story of one job", Args: cobra.NoArgs,
+		Long:    "Print the entries as auditors see them. `sequester actors log` tells those of agents and\ndevices in words.",
 		Example: "  sequester ledger log --job 5f2c9e0b7a41d386",
 	}
 	var options orchestrator.LogOptions

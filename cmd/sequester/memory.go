@@ -32,7 +32,11 @@ func memoryListCommand() *cobra.Command {
 		}
 		rows := [][]string{{"NAMESPACE", "BYTES", "WRITTEN", "BY"}}
 		for _, n := range shelf.Namespaces {
-			rows = append(rows, []string{n.Namespace, strconv.Itoa(n.Bytes), localTime(n.Updated), strings.Replace(n.By, "owner:owner", "the owner", 1)})
+			writer := n.By
+			if caller, isOwner := strings.CutPrefix(n.By, "owner:"); isOwner {
+				writer = tellOwner(caller)
+			}
+			rows = append(rows, []string{n.Namespace, strconv.Itoa(n.Bytes), localTime(n.Updated), writer})
 		}
 		return printRows(rows)
 	})

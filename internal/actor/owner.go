@@ -100,3 +100,54 @@ type Answer struct {
 	ID      string `json:"id"`
 	Approve bool   `json:"approve"`
 }
+
+// StoryQuery asks for the latest stories that match. A part that is not set matches all.
+type StoryQuery struct {
+	Actor  string `json:"actor,omitempty"`
+	Denied bool   `json:"denied,omitempty"`
+	// Since is included. Until is not, but for its entries below BeforeEntry.
+	Since       time.Time `json:"since,omitzero"`
+	Until       time.Time `json:"until,omitzero"`
+	BeforeEntry uint64    `json:"before_entry,omitempty"`
+	// Limit is the most that are wanted. A page may have fewer.
+	Limit int `json:"limit,omitempty" minimum:"0"`
+}
+
+// StoryPage has stories, oldest first.
+type StoryPage struct {
+	Stories []Story `json:"stories"`
+	// Earlier, if there are more, asks for those before these.
+	Earlier *StoryQuery `json:"earlier,omitempty"`
+}
+
+// Numbered names an entry of the ledger.
+type Numbered struct {
+	Entry uint64 `json:"entry"`
+}
+
+// Opening has the story of an entry, unless it has none or that was not kept.
+type Opening struct {
+	Story *Story `json:"story,omitempty"`
+}
+
+// SavedReceipt has the paths of an entry's proof and, if there is one, of its story.
+type SavedReceipt struct {
+	Entry   uint64 `json:"entry"`
+	Receipt string `json:"receipt"`
+	Story   string `json:"story,omitempty"`
+	// Witnessed is true if its checkpoint meets the quorum, or there is none.
+	Witnessed bool `json:"witnessed"`
+}
+
+// Proven is an entry of the authority whose receipt has verified.
+type Proven struct {
+	Entry    uint64    `json:"entry"`
+	TreeSize uint64    `json:"tree_size"`
+	Origin   string    `json:"origin"`
+	Cosigned []string  `json:"cosigned"`
+	Time     time.Time `json:"time"`
+	// Text is the entry as the ledger has it.
+	Text string `json:"text"`
+	// Story is set if one was given. It is then the one that the entry commits to.
+	Story *Story `json:"story,omitempty"`
+}

@@ -1,0 +1,176 @@
+package orchestrator
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/internal/safetext"
+	"github.com/sequester/sequester/internal/wholefile"
+	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/entry"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
+)
+
+// SaveReceipt writes the proof of one of the authority's entries into a folder, and beside
+// it the story, which only its owner may read.
+func (o Owner) SaveReceipt(ctx context.Context, index uint64, dir string) (*actor.SavedReceipt, error) {
+	opening, err := openEntry().run(ctx, o.ledger(), actor.Numbered{Entry: index})
+	if err != nil {
+		return nil, err
+	}
+	proof, err := ProveEntry(ctx, index, ProofOptions{PublishOptions: PublishOptions(o)})
+	if err != nil {
+		return nil, err
+	}
+	stem := filepath.Join(dir, fmt.Sprint("entry-", index))
+	saved := &actor.SavedReceipt{Entry: index, Receipt: stem + ".tlog-proof", Witnessed: proof.Witnessed}
+	if err = os.MkdirAll(dir, 0o755); err == nil && opening.Story != nil {
+		saved.Story = stem + ".story.json"
+		err = saveStory(saved.Story, opening.Story)
+	}
+	if err == nil {
+		err = home.Replace(saved.Receipt, proof.Data)
+	}
+	if err != nil {
+		return nil, problem.Input("write the receipt: %w", err).Hint("name a folder that you can write to")
+	}
+	return saved, nil
+}
+
+func saveStory(path string, story *actor.Story) error {
+	text, err := safetext.JSON(story)
+	if err != nil {
+		return err
+	}
+	return wholefile.Replace(path, text, 0o600)
+}
+
+func openEntry() errand[actor.Numbered, actor.Opening] {
+	return errand[actor.Numbered, actor.Opening]{
+		path: "/v1/actors/story", summary: "Give the story that an entry commits to", roles: []wire.Role{wire.Owner},
+		noLedger: "check SEQUESTER_HOME",
+		do: func(k keeper, _ context.Context, _ wire.Caller, in actor.Numbered) (*actor.Opening, error) {
+			e, err := k.authorityEntry(in.Entry)
+			if err != nil {
+				return nil, err
+			}
+			o, err := k.office()
+			if err != nil {
+				return nil, err
+			}
+			made := time.Unix(e.Time, 0)
+			for story, err := range o.Stories(made) {
+				switch {
+				case err != nil:
+					return nil, err
+				case story.Entry == in.Entry && e.Opens(story):
+					return &actor.Opening{Story: &story}, nil
+				case story.Time.Sub(made) > oneDay:
+					return &actor.Opening{}, nil
+				}
+			}
+			return &actor.Opening{}, nil
+		},
+	}
+}
+
+func (k keeper) authorityEntry(index uint64) (*entry.OfAuthority, error) {
+	const hint = "`sequester actors log` gives the numbers of the authority's entries"
+	if log := k.journal.Ledger(); index < log.Size() {
+		for stored, err := range log.Entries(index) {
+			if err != nil {
+				return nil, err
+			}
+			if e, ours := parseOfAuthority(stored.Data); ours {
+				return e, nil
+			}
+			return nil, problem.Input("entry %d is not the authority's", index).Hint(hint).Hint("`sequester ledger prove` proves any entry")
+		}
+	}
+	return nil, problem.Input("%w: there is no entry %d", actor.ErrNotFound, index).Hint(hint)
+}
+
+func parseOfAuthority(data []byte) (*entry.OfAuthority, bool) {
+	parsed, err := entry.Parse(data)
+	e, ours := parsed.(*entry.OfAuthority)
+	return e, ours && err == nil
+}
+
+// VerifyEntryOptions name the receipt of one of the authority's entries.
+type VerifyEntryOptions struct {
+	// Receipt and Story are paths. Story may be empty.
+	Receipt, Story string
+	// Key is the ledger's public key, or the path of a trust file.
+	Key string
+}
+
+// VerifyEntry checks a receipt, and that its entry commits to the story. It uses no state
+// and no network. If either is not so, the error wraps receipt.ErrNotVerified.
+func VerifyEntry(options VerifyEntryOptions) (*actor.Proven, error) {
+	trust, err := loadTrust(options.Key)
+	if err != nil {
+		return nil, err
+	}
+	data, err := readReceipt(options.Receipt)
+	if err != nil {
+		return nil, err
+	}
+	included, err := trust.VerifyEntry(data)
+	if err != nil {
+		return nil, err
+	}
+	e, ours := parseOfAuthority(included.Data)
+	if !ours {
+		return nil, notVerified("the entry is not the authority's").Hint("`sequester verify` checks the receipt of a verdict")
+	}
+	proven := &actor.Proven{
+		Entry: included.Index, TreeSize: included.Checkpoint.Size, Origin: included.Checkpoint.Origin, Cosigned: []string{},
+		Time: time.Unix(e.Time, 0).UTC(), Text: string(included.Data),
+	}
+	for _, cosignature := range included.Checkpoint.Cosignatures {
+		proven.Cosigned = append(proven.Cosigned, cosignature.Witness)
+	}
+	if options.Story == "" {
+		return proven, nil
+	}
+	if proven.Story, err = readStory(options.Story); err != nil {
+		return nil, err
+	}
+	if proven.Story.Entry != included.Index || !e.Opens(*proven.Story) {
+		return nil, notVerified("entry %d does not commit to this story", included.Index).Hint("the story was changed, or is that of another entry")
+	}
+	proven.Story.Time = proven.Time // The entry has whole seconds.
+	return proven, nil
+}
+
+// readStory takes no JSON in which another reader could find something else.
+func readStory(path string) (story *actor.Story, err error) {
+	const maxStoryFile = 1 << 20
+	text, err := home.ReadUserText("story", path, maxStoryFile)
+	if err != nil {
+		return nil, err
+	}
+	story = new(actor.Story)
+	if err := json.Unmarshal([]byte(text), story, json.RejectUnknownMembers(true)); err != nil {
+		return nil, problem.Input("%s is no story: %.200s", path, err.Error()).Hint("`sequester actors receipt` writes one")
+	}
+	return story, nil
+}
+
+// redirectOfAuthority adds a hint to the refusal of a receipt that is genuine, but of no verdict.
+func redirectOfAuthority(refusal error, trust *receipt.Trust, data []byte) error {
+	if included, err := trust.VerifyEntry(data); err == nil {
+		if _, ours := parseOfAuthority(included.Data); ours {
+			return problem.Refused("%w", refusal).Hint("this entry is the authority's, and no review; `sequester actors verify` checks it")
+		}
+	}
+	return refusal
+}
