@@ -33,16 +33,19 @@ const (
 	Prefix = Namespace + "__"
 )
 
+// said is an event on the hook's standard input.
+type said struct {
+	Event  Event           `json:"hook_event_name"`
+	Source string          `json:"source"`
+	ID     string          `json:"tool_use_id"`
+	Tool   string          `json:"tool_name"`
+	Input  json.RawMessage `json:"tool_input"`
+}
+
 // Read parses an event. It refuses a session that has a past: one that is
 // resumed, forked, cleared or compacted.
 func Read(input []byte) (review.HookEvent, error) {
-	var said struct {
-		Event  Event           `json:"hook_event_name"`
-		Source string          `json:"source"`
-		ID     string          `json:"tool_use_id"`
-		Tool   string          `json:"tool_name"`
-		Input  json.RawMessage `json:"tool_input"`
-	}
+	var said said
 	if err := json.Unmarshal(input, &said); err != nil {
 		return review.HookEvent{}, errors.New("it is not the JSON of an event")
 	}

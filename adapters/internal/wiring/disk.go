@@ -109,3 +109,14 @@ func saveBackup(dir, name string, data []byte) error {
 	}
 	return wholefile.ReplaceDurably(filepath.Join(dir, name+"."+time.Now().UTC().Format("20060102T150405.000000000Z")), data, 0o600)
 }
+
+// Resolved returns a path with no links in it, as it will be once its folders are made.
+func Resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if dir := filepath.Dir(path); dir != path {
+		return filepath.Join(Resolved(dir), filepath.Base(path))
+	}
+	return path
+}

@@ -1,6 +1,10 @@
 package wiring
 
 import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,11 +40,34 @@ func (f *File) Text(at ...string) string {
 // Bytes returns what the file will hold.
 func (f *File) Bytes() []byte { return f.doc.Bytes() }
 
+// CheckStrictJSON refuses a file that can be edited, but that its host would not load.
+func (f *File) CheckStrictJSON(host string, takesBOM bool) error {
+	text := f.Bytes()
+	if takesBOM {
+		text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	}
+	if json.Valid(text) {
+		return nil
+	}
+	return problem.Input("%s is not strict JSON, so %s ignores all of it", f.Path, host).
+		Hint("remove any comment, trailing comma or byte order mark, and run this again; no file was changed")
+}
+
 // Set says what a value should be.
 func (f *File) Set(value any, at ...string) { f.want(at, &held{document.Plain(value)}) }
 
 // Delete says that a value should not be there.
 func (f *File) Delete(at ...string) { f.want(at, nil) }
+
+// Forget is Delete for a value that unwiring should not put back.
+func (f *File) Forget(at ...string) {
+	if _, found := f.doc.Get(at); found {
+		f.put(at, nil)
+	}
+}
+
+// keyLike keeps a key that no host's folder knew of out of the record.
+var keyLike = regexp.MustCompile(`\bsk-[\w-]{20}`)
 
 func (f *File) want(at document.Path, value *held) {
 	now := holding(f.doc.Get(at))
@@ -48,6 +75,10 @@ func (f *File) want(at document.Path, value *held) {
 	if i < 0 && now.equal(value) {
 		return
 	} else if i < 0 {
+		if now != nil && keyLike.MatchString(fmt.Sprint(now.Value)) {
+			f.editor.fail(problem.Input("%s in %s seems to hold a provider's key", at, f.Path).
+				Hint("give the key to `sequester key add`, delete that setting, and run this again"))
+		}
 		i, f.Changes = len(f.Changes), append(f.Changes, change{At: slices.Clone(at), Was: now})
 	}
 	f.Changes[i].Wrote, f.Changes[i].wanted = value, true

@@ -7,6 +7,7 @@ package wiring
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/sequester/sequester/adapters/internal/host"
@@ -63,6 +64,15 @@ type Broker struct {
 	TokenCommand []string
 	// CAFile, if not empty, holds the roots that vouch for URL.
 	CAFile string
+}
+
+// Upstream returns a host's present base URL as Key.Upstream wants it: empty if it is
+// this broker's, at whatever address.
+func (b Broker) Upstream(baseURL string) string {
+	if strings.HasSuffix(strings.TrimSuffix(baseURL, "/v1"), "/model/"+b.Provider) {
+		return ""
+	}
+	return baseURL
 }
 
 // Step is one line of what `wire` prints.

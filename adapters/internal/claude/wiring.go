@@ -1,0 +1,152 @@
+package claude
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sequester/sequester/adapters/internal/host"
+	"github.com/sequester/sequester/adapters/internal/jsonhooks"
+	"github.com/sequester/sequester/adapters/internal/wiring"
+	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/internal/problem"
+)
+
+const folderVariable = "CLAUDE_CONFIG_DIR"
+
+// Wiring implements wiring.Host.
+type Wiring struct{ jsonhooks.Everyday }
+
+// About implements wiring.Host.
+func (Wiring) About() host.About { return Adapter{}.About() }
+
+// Folder implements wiring.Host.
+func (Wiring) Folder(user wiring.User) string { return user.Folder(folderVariable, ".claude") }
+
+// Steps implements wiring.Host.
+func (w Wiring) Steps(target wiring.Target) []wiring.Step {
+	u := w.files(target)
+	steps := []wiring.Step{{Name: "hooks", Do: u.hooks}, {Name: "consent", Do: u.consent}, {Name: "mcp", Do: u.mcp}}
+	if target.Broker != nil {
+		steps = append(steps, wiring.Step{Name: "broker", Do: u.broker})
+	}
+	return steps
+}
+
+// Probe implements wiring.Host.
+func (w Wiring) Probe(e *wiring.Editor, target wiring.Target) (wiring.Probe, error) {
+	return jsonhooks.Probe(name, e.Open(w.files(target).settings, document.JSON{}), target.Hook)
+}
+
+// userFiles are one user's. Claude Code keeps its MCP servers in state, not in settings.
+type userFiles struct {
+	wiring.Target
+	folder, settings, state string
+}
+
+func (w Wiring) files(target wiring.Target) userFiles {
+	folder := w.Folder(target.User)
+	return userFiles{target, folder, filepath.Join(folder, "settings.json"), filepath.Join(target.Folder(folderVariable, ""), ".claude.json")}
+}
+
+func (u userFiles) hooks(e *wiring.Editor) error {
+	settings := e.Open(u.settings, document.JSON{})
+	for _, event := range jsonhooks.Wired() {
+		settings.Include(jsonhooks.Group(name, jsonhooks.Handler(event, u.Hook)), "hooks", string(event))
+	}
+	if err := settings.CheckStrictJSON("Claude Code", true); err != nil {
+		return err
+	}
+	return u.checkHooksRun(e, settings)
+}
+
+func (u userFiles) checkHooksRun(e *wiring.Editor, settings *wiring.File) error {
+	off := func(key, where string) error {
+		return problem.Refused("%s in %s switches the hook off", key, where).Hint("remove that setting, or have it removed, and run this again")
+	}
+	if settings.Get("disableAllHooks") == true {
+		return off("disableAllHooks", settings.Path)
+	}
+	for _, variable := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} {
+		if where := u.switchedOn(settings, variable); where != "" {
+			return off(variable, where)
+		}
+	}
+	managed := append(matching(u.SystemFile("claude-code", "managed-settings.d"), "*.json"), u.SystemFile("claude-code", "managed-settings.json"))
+	for _, path := range managed {
+		for _, key := range []string{"disableAllHooks", "allowManagedHooksOnly"} {
+			if wiring.Peek(path, document.JSON{}, key) == true {
+				return off(key, path)
+			}
+		}
+	}
+	for _, path := range matching(".claude", "settings*.json") {
+		if wiring.Peek(path, document.JSON{}, "disableAllHooks") == true {
+			e.Note("disableAllHooks in %s switches the hook off in this project", path)
+		}
+	}
+	return nil
+}
+
+// switchedOn returns where a variable is true, or "".
+func (u userFiles) switchedOn(settings *wiring.File, variable string) string {
+	on := func(value string) bool {
+		return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(value))
+	}
+	switch {
+	case on(settings.Text("env", variable)):
+		return settings.Path
+	case on(u.Getenv(variable)):
+		return "the environment"
+	}
+	return ""
+}
+
+// matching is a glob in a folder whose own name is no pattern.
+func matching(dir, pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), pattern) // The patterns are sound.
+	for i, name := range names {
+		names[i] = filepath.Join(dir, name)
+	}
+	return names
+}
+
+// consent is for the authority's own tools, which it judges itself. A user's hooks need none.
+func (u userFiles) consent(e *wiring.Editor) error {
+	e.Open(u.settings, document.JSON{}).Include(wiring.Item{Value: jsonhooks.Namespace}, "permissions", "allow")
+	return nil
+}
+
+func (u userFiles) mcp(e *wiring.Editor) error {
+	state := e.Open(u.state, document.JSON{})
+	state.Set(object{"type": "stdio", "command": u.MCP[0], "args": u.MCP[1:], "alwaysLoad": true}, "mcpServers", host.ServerName)
+	return state.CheckStrictJSON("Claude Code", true)
+}
+
+func (u userFiles) broker(e *wiring.Editor) error {
+	settings := e.Open(u.settings, document.JSON{})
+	for _, variable := range []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"} {
+		if where := u.switchedOn(settings, variable); where != "" {
+			return problem.Refused("%s in %s sends the model's traffic past the broker", variable, where).Hint("remove it, or pass --no-broker")
+		}
+	}
+	key := wiring.Key{Provider: "anthropic", Upstream: u.Broker.Upstream(settings.Text("env", "ANTHROPIC_BASE_URL"))}
+	for _, variable := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"} {
+		settings.TakeKey(key, "env", variable)
+		settings.Set("", "env", variable) // One from the shell would outrank the helper.
+	}
+	e.Open(u.state, document.JSON{}).TakeKey(key, "primaryApiKey")
+	for _, path := range append(matching(filepath.Join(u.folder, "backups"), ".claude.json.backup*"), u.state+".backup") {
+		if wiring.Peek(path, document.JSON{}, "primaryApiKey") != nil { // Claude Code's own copies of its state
+			e.Open(path, document.JSON{}).TakeKey(key, "primaryApiKey")
+		}
+	}
+	settings.Set(u.Broker.URL, "env", "ANTHROPIC_BASE_URL")
+	settings.Set(wiring.ShellLine(u.Broker.TokenCommand), "apiKeyHelper")
+	if u.Broker.CAFile != "" {
+		settings.Set(u.Broker.CAFile, "env", "NODE_EXTRA_CA_CERTS")
+	}
+	return nil
+}
