@@ -1,9 +1,9 @@
 // Package api is the daemon's HTTP face. It finds out who calls, holds each route
 // to its roles and each request to its limits, and describes itself in OpenAPI.
 //
-// A request meets, in this order: the limits on connections (conn.go), the checks
-// on what a browser can be made to send (browser.go), the guard of its route
-// (guard.go), the route's schema, and its handler. No body is read before the guard.
+// A request meets, in this order: the limits and checks of package edge, the guard of
+// its route (guard.go), the route's schema, and its handler. No body is read before
+// the guard.
 package api
 
 import (

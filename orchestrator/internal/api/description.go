@@ -7,6 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
@@ -66,7 +67,7 @@ func schemaOf[T any](r *Router) *huma.Schema {
 // description returns the OpenAPI document, once all routes are registered.
 func (r *Router) description() ([]byte, error) {
 	document := r.api.OpenAPI()
-	failure := &huma.Response{Description: "A problem, with its cure", Content: map[string]*huma.MediaType{problemType: {Schema: schemaOf[wire.Problem](r)}}}
+	failure := &huma.Response{Description: "A problem, with its cure", Content: map[string]*huma.MediaType{edge.ProblemType: {Schema: schemaOf[wire.Problem](r)}}}
 	requested := map[*huma.Schema]bool{}
 	for _, item := range document.Paths {
 		for _, op := range []*huma.Operation{item.Get, item.Post, item.Put, item.Patch, item.Delete} {
@@ -110,6 +111,6 @@ func (s *Server) descriptionRoute(r *Router) {
 		Method: http.MethodGet, Path: "/v1/openapi.json", Summary: "This description", Roles: wire.Roles(),
 		answers: answersWith("OpenAPI 3.1", jsonType),
 	}, func(c *call, _ *struct{}) (*written, error) {
-		return writes(func() { c.w.send(jsonType, s.description) }), nil
+		return writes(func() { c.W.Send(jsonType, s.description) }), nil
 	})
 }

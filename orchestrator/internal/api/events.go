@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
@@ -27,7 +28,7 @@ func (s *Server) eventRoutes(r *Router) {
 }
 
 func (s *Server) watch(c *call, id string) (*written, error) {
-	ctx, cancel := context.WithCancel(c.r.Context())
+	ctx, cancel := context.WithCancel(c.R.Context())
 	jobs, err := s.options.Jobs.Watch(ctx, c.caller, id)
 	if err != nil {
 		cancel()
@@ -35,17 +36,17 @@ func (s *Server) watch(c *call, id string) (*written, error) {
 	}
 	return writes(func() {
 		defer cancel()
-		c.w.Header().Set("Content-Type", eventsType)
-		c.w.Header().Set("X-Accel-Buffering", "no") // for nginx
-		c.w.WriteHeader(http.StatusOK)
-		if c.w.flush() != nil || c.r.Method == http.MethodHead {
+		c.W.Header().Set("Content-Type", eventsType)
+		c.W.Header().Set("X-Accel-Buffering", "no") // for nginx
+		c.W.WriteHeader(http.StatusOK)
+		if c.W.FlushError() != nil || c.R.Method == http.MethodHead {
 			return
 		}
 		if id != "" {
 			defer s.watchers.join()()
 		}
 		if err := s.relay(c, channel(ctx, jobs), id != ""); err != nil {
-			_ = c.w.event("problem", c.explain(err)) // If the client has left, there is nobody to tell.
+			_ = c.event("problem", c.explain(err)) // If the client has left, there is nobody to tell.
 		}
 	}), nil
 }
@@ -55,7 +56,7 @@ func (s *Server) relay(c *call, jobs <-chan wire.Job, oneJob bool) error {
 	heartbeat, recheck := time.NewTicker(s.limits.heartbeat), time.NewTicker(s.limits.recheck)
 	defer heartbeat.Stop()
 	defer recheck.Stop()
-	cutShort := refuse(http.StatusServiceUnavailable, wire.ErrDraining.Error(), "queued jobs go on when it is back")
+	cutShort := edge.Refuse(http.StatusServiceUnavailable, wire.ErrDraining.Error(), "queued jobs go on when it is back")
 	var last wire.State
 	for gone := error(nil); gone == nil; {
 		stopping := s.watchers.stopping
@@ -70,7 +71,7 @@ func (s *Server) relay(c *call, jobs <-chan wire.Job, oneJob bool) error {
 			if err := c.recheck(); err != nil {
 				return err
 			}
-			if gone, last = c.w.event("job", job), job.State; oneJob && last.Final() {
+			if gone, last = c.event("job", job), job.State; oneJob && last.Final() {
 				return nil
 			}
 		case <-recheck.C:
@@ -78,7 +79,7 @@ func (s *Server) relay(c *call, jobs <-chan wire.Job, oneJob bool) error {
 				return err
 			}
 		case <-heartbeat.C:
-			gone = c.w.emit(":\n\n")
+			gone = c.emit(":\n\n")
 		case <-stopping:
 			return cutShort
 		}
@@ -102,19 +103,19 @@ func channel(ctx context.Context, jobs iter.Seq[wire.Job]) <-chan wire.Job {
 }
 
 // event sends v as JSON, which has no line break to end the event early.
-func (w *response) event(name string, v any) error {
+func (c *call) event(name string, v any) error {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return err
 	}
-	return w.emit(fmt.Sprintf("event: %s\ndata: %s\n\n", name, data))
+	return c.emit(fmt.Sprintf("event: %s\ndata: %s\n\n", name, data))
 }
 
-func (w *response) emit(text string) error {
-	if _, err := w.Write([]byte(text)); err != nil {
+func (c *call) emit(text string) error {
+	if _, err := c.W.Write([]byte(text)); err != nil {
 		return err
 	}
-	return w.flush()
+	return c.W.FlushError()
 }
 
 // watchers are the clients that follow a job or fetch its files, for which a stopping

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"net/url"
@@ -11,14 +13,15 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/orchestrator/internal/access"
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
 // guard lets a request through to its route, or says why not. release frees its
 // place among the caller's requests.
 func (s *Server) guard(c *call, op Op, takesJSON bool) (release func(), err error) {
-	if isCrossSite(c.r, c.conn.secure) {
-		return nil, refuse(http.StatusForbidden, "the request comes from another site's page", "open the console at the daemon's own address")
+	if c.IsCrossSite() {
+		return nil, edge.Refuse(http.StatusForbidden, "the request comes from another site's page", "open the console at the daemon's own address")
 	}
 	release = func() {}
 	if !op.public {
@@ -61,22 +64,22 @@ func (s *Server) authorize(c *call, op Op) (err error) {
 // else is tried.
 func (s *Server) credential(c *call) (access.Credential, error) {
 	const hint = "send the header `Authorization: Bearer TOKEN`; the sequester command takes it from SEQUESTER_TOKEN or --token-file"
-	authorization, session := c.r.Header.Values("Authorization"), c.r.Header.Values(wire.SessionHeader)
+	authorization, session := c.R.Header.Values("Authorization"), c.R.Header.Values(wire.SessionHeader)
 	switch {
 	case len(authorization)+len(session) > 1:
-		return nil, refuse(http.StatusUnauthorized, "the request has more than one credential", "send one")
+		return nil, edge.Refuse(http.StatusUnauthorized, "the request has more than one credential", "send one")
 	case len(authorization) == 1:
 		scheme, token, _ := strings.Cut(authorization[0], " ")
 		if !strings.EqualFold(scheme, "Bearer") {
-			return nil, refuse(http.StatusUnauthorized, "the Authorization header holds no bearer token", hint)
+			return nil, edge.Refuse(http.StatusUnauthorized, "the Authorization header holds no bearer token", hint)
 		}
 		return s.tokens.Credential(strings.TrimSpace(token)), nil
 	case len(session) == 1:
 		return s.sessions.Credential(c.sessionCookie(), session[0]), nil
-	case c.conn.unix && !isRelayed(c.r):
-		return s.users.Credential(c.conn.uid), nil
+	case c.Conn.Unix && !c.IsRelayed():
+		return s.users.Credential(c.Conn.UID), nil
 	}
-	return nil, refuse(http.StatusUnauthorized, "this route needs a token", hint)
+	return nil, edge.Refuse(http.StatusUnauthorized, "this route needs a token", hint)
 }
 
 // identify tells a stranger nothing of a fault in the daemon's own files.
@@ -102,33 +105,41 @@ func (s *Server) takePlace(caller wire.Caller, op Op) (release func(), err error
 	if op.stream {
 		kind, open, limit = "streams", &s.streams, s.limits.streamsPerCaller
 	}
-	release, ok := open.take(caller.Name, limit, math.MaxInt)
+	release, ok := open.Take(caller.Name, limit, math.MaxInt)
 	if !ok {
-		return nil, refuse(http.StatusTooManyRequests, fmt.Sprintf("%s has %d %s open, which is the limit", caller.Name, limit, kind), "try again when one has ended")
+		return nil, edge.Refuse(http.StatusTooManyRequests, fmt.Sprintf("%s has %d %s open, which is the limit", caller.Name, limit, kind), "try again when one has ended")
 	}
 	return release, nil
 }
 
 // checkForm refuses what huma would overlook or read in one of several ways.
 func (c *call) checkForm(op Op, takesJSON bool) error {
-	query, err := url.ParseQuery(c.r.URL.RawQuery)
+	query, err := url.ParseQuery(c.R.URL.RawQuery)
 	if err != nil {
-		return refuse(http.StatusBadRequest, "the query is malformed", "percent-encode its values")
+		return edge.Refuse(http.StatusBadRequest, "the query is malformed", "percent-encode its values")
 	}
 	for name, values := range query {
 		if len(values) > 1 {
-			return refuse(http.StatusBadRequest, fmt.Sprintf("the query has %q more than once", safetext.Clip(name, 100)), "give it once")
+			return edge.Refuse(http.StatusBadRequest, fmt.Sprintf("the query has %q more than once", safetext.Clip(name, 100)), "give it once")
 		}
 	}
 	switch {
-	case len(c.r.Header.Values("Idempotency-Key")) > 1:
-		return refuse(http.StatusBadRequest, "the request has Idempotency-Key more than once", "give it once")
-	case c.r.Header.Get("Content-Encoding") != "":
-		return refuse(http.StatusUnsupportedMediaType, "no route takes an encoded body", "send it as it is, without Content-Encoding")
+	case len(c.R.Header.Values("Idempotency-Key")) > 1:
+		return edge.Refuse(http.StatusBadRequest, "the request has Idempotency-Key more than once", "give it once")
+	case c.R.Header.Get("Content-Encoding") != "":
+		return edge.Refuse(http.StatusUnsupportedMediaType, "no route takes an encoded body", "send it as it is, without Content-Encoding")
 	case takesJSON:
 		return c.bufferJSON(op.MaxBody)
-	case c.body != nil && !op.rawBody:
-		return refuse(http.StatusBadRequest, "this route takes no body", schemaHint)
+	case c.HasBody() && !op.rawBody:
+		return edge.Refuse(http.StatusBadRequest, "this route takes no body", schemaHint)
 	}
 	return nil
+}
+
+// bufferJSON reads the whole body, and leaves it for the schema's check.
+func (c *call) bufferJSON(limit int64) error {
+	data, err := c.ReadJSON(limit)
+	c.R.Header.Set("Content-Type", jsonType)
+	c.R.Body = io.NopCloser(bytes.NewReader(data))
+	return err
 }

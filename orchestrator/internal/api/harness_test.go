@@ -25,6 +25,7 @@ import (
 	"github.com/sequester/sequester/internal/testkit/tilelog"
 	"github.com/sequester/sequester/internal/testkit/tlscert"
 	"github.com/sequester/sequester/orchestrator/internal/config"
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
@@ -130,7 +131,7 @@ type bench struct {
 func newBench(t testing.TB) *bench {
 	b := &bench{TB: t, limits: defaultLimits(), jobs: &scriptedJobs{events: make(chan wire.Job)}}
 	// No time runs out, however slow the machine. For that, see onFakeClock.
-	b.limits.patience, b.limits.idle, b.limits.heartbeat, b.limits.recheck, b.limits.linger = time.Hour, time.Hour, time.Hour, time.Hour, time.Millisecond
+	b.limits.Patience, b.limits.Idle, b.limits.heartbeat, b.limits.recheck, b.limits.Linger = time.Hour, time.Hour, time.Hour, time.Hour, time.Millisecond
 	state, err := os.MkdirTemp("", "api") // Short enough to dial.
 	b.must(err)
 	t.Cleanup(func() { b.must(os.RemoveAll(state)) })
@@ -165,7 +166,7 @@ func (b *bench) start() *bench {
 	if b.pipes != nil {
 		b.server.Close()
 		b.server.listeners = b.server.listeners[:1]
-		b.server.listeners[0].(*listener).Listener = b.pipes
+		b.server.listeners[0].Listener = b.pipes
 	}
 	var ctx context.Context
 	ctx, b.stop = context.WithCancel(context.Background())
@@ -309,7 +310,7 @@ func (r reply) wants(status int, part string) string {
 	}
 	if r.StatusCode >= 400 {
 		var p wire.Problem
-		if err := wire.Unmarshal(body, &p); err != nil || r.Header.Get("Content-Type") != problemType || p.Status != r.StatusCode || p.Detail == "" || len(p.Hints) == 0 {
+		if err := wire.Unmarshal(body, &p); err != nil || r.Header.Get("Content-Type") != edge.ProblemType || p.Status != r.StatusCode || p.Detail == "" || len(p.Hints) == 0 {
 			r.b.Errorf("this is no problem with a hint: %v %.500s", r.Header, body)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
@@ -89,15 +90,15 @@ func (s *Server) jobRoutes(r *Router) {
 }
 
 func (s *Server) upload(c *call, in *uploadInput) (*answer[wire.Upload], error) {
-	if limit := s.options.Serve.MaxUpload; c.r.ContentLength > limit {
-		return nil, tooLarge(limit, "the daemon's owner can raise serve.max_upload")
+	if limit := s.options.Serve.MaxUpload; c.R.ContentLength > limit {
+		return nil, edge.TooLarge(limit, "the daemon's owner can raise serve.max_upload")
 	}
-	upload, err := s.options.Jobs.Upload(c.r.Context(), c.caller, in.Kind, c.r.Body)
+	upload, err := s.options.Jobs.Upload(c.R.Context(), c.caller, in.Kind, c.R.Body)
 	return &answer[wire.Upload]{upload}, err
 }
 
 func (s *Server) submit(c *call, in *submitInput) (*submitted, error) {
-	job, created, err := s.options.Jobs.Submit(c.r.Context(), c.caller, in.Body, in.Key)
+	job, created, err := s.options.Jobs.Submit(c.R.Context(), c.caller, in.Body, in.Key)
 	out := &submitted{Status: http.StatusOK, Location: "/v1/jobs/" + job.ID, Body: job}
 	if created {
 		out.Status = http.StatusCreated
@@ -111,7 +112,7 @@ func (s *Server) file(c *call, in *fileInput) (*written, error) {
 	data, err := s.options.Jobs.File(c.caller, in.ID, in.Name)
 	return writes(func() {
 		defer s.watchers.join()()
-		c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": in.Name}))
-		c.w.send(bytesType, data)
+		c.W.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": in.Name}))
+		c.W.Send(bytesType, data)
 	}), err
 }

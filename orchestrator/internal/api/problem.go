@@ -1,12 +1,9 @@
 package api
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -14,79 +11,32 @@ import (
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
-const (
-	problemType = "application/problem+json"
-	maxDetail   = 2 << 10
-	schemaHint  = "GET /v1/openapi.json describes each route"
-)
-
-// refusal is a problem that has its status.
-type refusal wire.Problem
-
-func refuse(status int, detail string, hints ...string) *refusal {
-	r := &refusal{Title: http.StatusText(status), Status: status, Detail: safetext.Clip(detail, maxDetail), Hints: hints}
-	switch status {
-	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests, http.StatusUnauthorized, http.StatusForbidden:
-	default:
-		r.Input = status < http.StatusInternalServerError
-	}
-	return r
-}
-
-func (r *refusal) Error() string { return r.Detail }
-
-// GetStatus and ContentType are for huma.
-func (r *refusal) GetStatus() int { return r.Status }
-
-func (r *refusal) ContentType(string) string { return problemType }
-
-func (r *refusal) json() []byte {
-	data, _ := json.Marshal(r) // It holds only strings, a number and a boolean.
-	return append(data, '\n')
-}
-
-func (r *refusal) send(w http.ResponseWriter) {
-	body := r.json()
-	w.Header().Set("Content-Type", problemType)
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(r.Status)
-	_, _ = w.Write(body) // If the client has left, there is nobody to tell.
-}
+const schemaHint = "GET /v1/openapi.json describes each route"
 
 // explain gives an error its status. One that nobody foresaw may name paths or
 // other callers' things, so its text goes only to the log and to an owner.
-func (c *call) explain(err error) *refusal {
-	if c.body != nil && c.body.failure != nil {
-		err = c.body.failure // Whatever the handler made of it.
-	}
-	if r, ok := errors.AsType[*refusal](err); ok {
+func (c *call) explain(err error) *edge.Refusal {
+	err = c.Cause(err)
+	if r, ok := errors.AsType[*edge.Refusal](err); ok {
 		return r
 	}
 	status := statusOf(err)
 	if status == http.StatusInternalServerError {
-		if errors.Is(err, context.Canceled) && c.r.Context().Err() != nil {
-			return refuse(http.StatusRequestTimeout, "the request was given up", "keep the connection open until the answer comes")
-		}
 		return c.fault(err)
 	}
-	r := refuse(status, err.Error(), problem.Hints(err)...)
-	r.Input = problem.IsInput(err)
-	return r
+	return edge.Tell(status, err)
 }
 
-func (c *call) fault(err error) *refusal {
-	c.failure = err
+func (c *call) fault(err error) *edge.Refusal {
+	c.Failure = err
 	if c.caller.Role == wire.Owner {
-		return refuse(http.StatusInternalServerError, err.Error(), "this is a fault of the daemon or its machine, and is in its log")
+		return edge.Refuse(http.StatusInternalServerError, err.Error(), "this is a fault of the daemon or its machine, and is in its log")
 	}
-	return failed()
-}
-
-func failed() *refusal {
-	return refuse(http.StatusInternalServerError, "the daemon failed", "its log says why")
+	return edge.Failed()
 }
 
 func statusOf(err error) int {
@@ -128,5 +78,5 @@ func schemaRefusal(status int, message string, faults ...error) huma.StatusError
 	if len(details) > 0 {
 		message = strings.Join(details, "; ")
 	}
-	return refuse(status, message, schemaHint)
+	return edge.Refuse(status, message, schemaHint)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
@@ -30,7 +31,7 @@ func TestMalformedRequestsGetAProblemAndChangeNothing(t *testing.T) {
 			{"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 421, "Host"},
 			{text("GET /%zz", ""), 400, "not HTTP"},
 			{text("GET /healthz", "", "Host: localhost", "Host: localhost"), 400, "not HTTP"},
-			{text("GET /healthz", "", "X: "+strings.Repeat("a", 2*maxHeader)), 431, "limit"},
+			{text("GET /healthz", "", "X: "+strings.Repeat("a", 2*edge.MaxHeader)), 431, "limit"},
 			{submit(goodSubmit, "Content-Length: 18", "Content-Length: 19"), 400, "not HTTP"},
 			{submit(goodSubmit, "Transfer-Encoding: gzip"), 501, "not HTTP"},
 			{submit(goodSubmit, "Expect: wonders"), 417, "not HTTP"},
@@ -155,15 +156,12 @@ func TestMisplacedTokenIsNeitherTakenNorLogged(t *testing.T) {
 }
 
 func (b *bench) connections() int {
-	open := &b.server.listeners[0].(*listener).open
-	open.mu.Lock()
-	defer open.mu.Unlock()
-	return open.total
+	return b.server.listeners[0].Connections()
 }
 
 func TestTooManyConnectionsLeaveRoomForTheOwner(t *testing.T) {
 	overBoth(t, func(b *bench) {
-		b.limits.connectionsPerPeer, b.limits.connections, b.limits.excess = 2, 2, 1
+		b.limits.ConnectionsPerPeer, b.limits.Connections, b.limits.Excess = 2, 2, 1
 		b.start()
 		held := []*peer{b.tcp(), b.tcp()}
 		for _, p := range held {
@@ -241,7 +239,7 @@ func FuzzConnection(f *testing.F) {
 		}
 		own := &bench{TB: t, options: b.options, server: b.server}
 		p := own.tcp().send(sent)
-		_ = closeWrite(p.Conn)
+		_ = p.Conn.(interface{ CloseWrite() error }).CloseWrite()
 		for {
 			if _, err := p.reader.Peek(1); err != nil {
 				break

@@ -15,6 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
@@ -65,7 +66,7 @@ func Handle[In, Out any](r *Router, op Op, f func(context.Context, wire.Caller, 
 		panic(fmt.Sprintf("api: %s %s: Out is the answer's JSON itself, and needs no Body", op.Method, op.Path))
 	}
 	register(r, op, func(c *call, in *In) (*answer[Out], error) {
-		out, err := f(c.r.Context(), c.caller, in)
+		out, err := f(c.R.Context(), c.caller, in)
 		if err == nil && out == nil {
 			err = fmt.Errorf("%s %s gave no answer", op.Method, op.Path)
 		}
@@ -137,7 +138,7 @@ func newRouter(s *Server) *Router {
 	format := huma.Format{Marshal: func(w io.Writer, v any) error { return json.NewEncoder(w).Encode(v) }, Unmarshal: wire.Unmarshal}
 	r := &Router{server: s, mux: http.NewServeMux()}
 	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
-	schemas.RegisterTypeAlias(reflect.TypeFor[refusal](), reflect.TypeFor[wire.Problem]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[edge.Refusal](), reflect.TypeFor[wire.Problem]())
 	// With no paths for docs or schemas, huma adds no route of its own.
 	r.api = huma.NewAPI(huma.Config{
 		OpenAPI:                      newDescription(schemas),
@@ -169,10 +170,10 @@ func (a adapter) Handle(described *huma.Operation, handler func(huma.Context)) {
 	takesJSON := described.RequestBody != nil && !op.rawBody
 	a.mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
 		c := callOf(r.Context())
-		c.r, c.route = r, op.Path
+		c.R, c.route = r, op.Path
 		release, err := a.server.guard(c, op, takesJSON)
 		if err != nil {
-			c.explain(err).send(w)
+			c.explain(err).Send(w)
 			return
 		}
 		defer release()
@@ -194,11 +195,13 @@ func (r *Router) unknown(w http.ResponseWriter, request *http.Request) {
 		}
 	}
 	if len(allowed) == 0 {
-		noRoute().send(w)
+		noRoute().Send(w)
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	refuse(http.StatusMethodNotAllowed, "this route takes only "+strings.Join(allowed, ", "), schemaHint).send(w)
+	edge.Refuse(http.StatusMethodNotAllowed, "this route takes only "+strings.Join(allowed, ", "), schemaHint).Send(w)
 }
 
-func noRoute() *refusal { return refuse(http.StatusNotFound, "there is no such route", schemaHint) }
+func noRoute() *edge.Refusal {
+	return edge.Refuse(http.StatusNotFound, "there is no such route", schemaHint)
+}

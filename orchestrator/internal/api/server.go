@@ -2,16 +2,13 @@ package api
 
 import (
 	"context"
-	"io"
-	"log"
-	"net"
-	"net/http"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/access"
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 )
 
 // Server is the API, bound to its addresses.
@@ -21,15 +18,14 @@ type Server struct {
 	router      *Router
 	description []byte
 
-	listeners []net.Listener
+	listeners []*edge.Listener
 	url       string
-	hosts     hosts
 
 	users    access.Users
 	tokens   *access.Tokens
 	sessions access.Sessions
 
-	requests, streams tally
+	requests, streams edge.Tally
 	strangers         rate.Sometimes
 	watchers          watchers
 }
@@ -61,15 +57,24 @@ func listen(options Options, limits limits) (_ *Server, err error) {
 		if err != nil {
 			return nil, err
 		}
-		s.listeners = append(s.listeners, tcp)
+		s.listeners, s.url = append(s.listeners, tcp), tcp.URL
 	}
-	unix, err := listenUnix(options.Serve.Socket)
+	unix, err := edge.ListenUnix(options.Serve.Socket, "serve.socket", limits.Limits)
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
-	s.listeners = append(s.listeners, &listener{Listener: unix, limits: limits})
+	s.listeners = append(s.listeners, unix)
 	return s, nil
+}
+
+func (s *Server) listenTCP() (*edge.Listener, error) {
+	settings := s.options.Serve
+	return edge.ListenTCP(edge.TCP{
+		Address: settings.Listen, Setting: "serve.listen", TLSCert: settings.TLSCert, TLSKey: settings.TLSKey, Hosts: settings.Hosts, Logger: s.options.Logger,
+		InTheClear: problem.Input("serve.listen is %s, where tokens and source would travel in the clear", settings.Listen).
+			Hint("set serve.tls_cert and serve.tls_key, or listen on 127.0.0.1 behind a proxy that ends TLS"),
+	}, s.limits.Limits)
 }
 
 func (s *Server) route() (err error) {
@@ -89,45 +94,18 @@ func (s *Server) Addresses() Addresses { return Addresses{Socket: s.options.Serv
 // job is watched, for at most serve.drain, and gives the requests in hand a moment.
 // Once it has returned, no handler is running.
 func (s *Server) Serve(ctx context.Context) error {
-	handlers, cancelHandlers := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup // the listeners and their connections
-	server := &http.Server{
-		Handler:     http.HandlerFunc(s.answer),
-		BaseContext: func(net.Listener) context.Context { return handlers },
-		ConnContext: withConn,
-		ConnState: func(c net.Conn, state http.ConnState) {
-			switch state {
-			case http.StateNew:
-				running.Add(1)
-			case http.StateIdle:
-				c.(*conn).awaitRequest()
-			case http.StateClosed:
-				running.Done()
-			}
-		},
-		ReadHeaderTimeout:            s.limits.patience,
-		IdleTimeout:                  s.limits.idle,
-		MaxHeaderBytes:               maxHeader,
-		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     log.New(io.Discard, "", 0), // It would let any stranger write to our log.
-	}
-	defer running.Wait()
-	defer cancelHandlers()
-	defer server.Close()
-	failed := make(chan error, len(s.listeners))
+	server := edge.NewServer(s.limits.Limits, s.answer)
+	defer server.Stop()
 	for _, l := range s.listeners {
-		running.Go(func() { failed <- server.Serve(l) })
+		server.Start(l)
 	}
 	select {
-	case err := <-failed:
+	case err := <-server.Failed():
 		return err
 	case <-ctx.Done():
 	}
 
-	s.watchers.drain(s.options.Serve.Drain, s.limits.linger)
-	grace, cancel := context.WithTimeout(handlers, s.limits.linger)
-	defer cancel()
-	_ = server.Shutdown(grace) // What is left after that is cut off.
+	s.watchers.drain(s.options.Serve.Drain, s.limits.Linger)
 	return nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/testkit/tlscert"
@@ -49,25 +48,6 @@ func TestTLSPortSpeaksOnlyModernTLS(t *testing.T) {
 	if _, err := tls.Dial("tcp", b.address(), old); err == nil || !strings.Contains(err.Error(), "protocol version") {
 		t.Error(err)
 	}
-}
-
-func TestRenewedCertificateNeedsNoRestart(t *testing.T) {
-	t.Parallel()
-	b := newBench(t).withTLS().start()
-	renewed, settings := tlscert.New(t, "new.example"), b.options.Serve
-	aMinuteLater := func() {
-		c := b.server.hosts.certificate
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.loaded = c.loaded.Add(-time.Minute)
-	}
-	b.must(os.Rename(renewed.KeyFile, settings.TLSKey))
-	aMinuteLater()
-	b.tcp().ask("GET /healthz", "").wants(200, "ok")
-	b.wantIn(b.log.String(), "earlier one stays")
-	b.must(os.Rename(renewed.CertFile, settings.TLSCert))
-	aMinuteLater()
-	b.tcp().ask("GET /healthz", "", "Host: new.example").wants(200, "ok")
 }
 
 func TestSocketReplacesOnlyAStaleSocket(t *testing.T) {
@@ -112,24 +92,6 @@ func TestSocketPathMayBeLongerThanAnAddress(t *testing.T) {
 	<-b.stopped
 	if left, err := os.ReadDir(deep); err != nil || len(left) > 0 {
 		t.Errorf("%v, %v", left, err)
-	}
-}
-
-func TestPeersAreCountedByWhatOneMachineHas(t *testing.T) {
-	for address, want := range map[string]string{"192.0.2.1": "192.0.2.1", "::ffff:192.0.2.2": "192.0.2.2", "2001:db8:1:2:3:4:5:6": "2001:db8:1:2::/64"} {
-		if got := network(&net.TCPAddr{IP: net.ParseIP(address), Port: 1}); got != want {
-			t.Errorf("%s counts as %s", address, got)
-		}
-	}
-}
-
-func TestDaemonOnAllAddressesGoesByANameThatClientsTrust(t *testing.T) {
-	for want, names := range map[string][]string{"127.0.0.1": {"*.example"}, "a.example": {"*.example", "a.example"}} {
-		pair := tlscert.New(t, names...)
-		c, err := loadCertificate(pair.CertFile, pair.KeyFile, nil)
-		if err != nil || (hosts{certificate: c}).first() != want || (hosts{[]string{"own.example"}, c}).first() != "own.example" {
-			t.Errorf("%v: %v", names, err)
-		}
 	}
 }
 

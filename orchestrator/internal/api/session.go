@@ -50,7 +50,7 @@ func (s *Server) loginCredential(login wire.Login) (access.Credential, error) {
 }
 
 func (s *Server) logOut(c *call, _ *struct{}) (*struct{}, error) {
-	s.sessions.End(c.sessionCookie(), c.r.Header.Get(wire.SessionHeader))
+	s.sessions.End(c.sessionCookie(), c.R.Header.Get(wire.SessionHeader))
 	c.setSessionCookie("", -1)
 	return &struct{}{}, nil
 }
@@ -64,23 +64,23 @@ func (s *Server) loginLink(c *call, _ *struct{}) (*answer[wire.LoginLink], error
 	return &answer[wire.LoginLink]{wire.LoginLink{URL: s.url + "/#login=" + code, Code: code, Expires: expires}}, err
 }
 
-func (c *call) hasSession() bool { return len(c.r.Header.Values(wire.SessionHeader)) > 0 }
+func (c *call) hasSession() bool { return len(c.R.Header.Values(wire.SessionHeader)) > 0 }
 
 // cookieName has the port, so that two daemons on a host do not log each other out.
 // Its prefix under TLS keeps a neighbouring domain from setting it.
 func (c *call) cookieName() string {
 	name := "sequester-session"
-	if local, ok := c.conn.LocalAddr().(*net.TCPAddr); ok {
+	if local, ok := c.Conn.LocalAddr().(*net.TCPAddr); ok {
 		name += "-" + strconv.Itoa(local.Port)
 	}
-	if c.conn.secure {
+	if c.Conn.Secure {
 		return "__Host-" + name
 	}
 	return name
 }
 
 func (c *call) sessionCookie() string {
-	cookie, err := c.r.Cookie(c.cookieName())
+	cookie, err := c.R.Cookie(c.cookieName())
 	if err != nil {
 		return ""
 	}
@@ -88,9 +88,9 @@ func (c *call) sessionCookie() string {
 }
 
 func (c *call) setSessionCookie(value string, seconds int) {
-	behindTLSProxy := strings.HasPrefix(c.r.Header.Get("Origin"), "https://")
-	http.SetCookie(c.w, &http.Cookie{
+	behindTLSProxy := strings.HasPrefix(c.R.Header.Get("Origin"), "https://")
+	http.SetCookie(c.W, &http.Cookie{
 		Name: c.cookieName(), Value: value, Path: "/", MaxAge: seconds,
-		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: c.conn.secure || behindTLSProxy,
+		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: c.Conn.Secure || behindTLSProxy,
 	})
 }

@@ -6,11 +6,12 @@ import (
 	"net/http"
 
 	"github.com/sequester/sequester/ledger/tiles"
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
 func (s *Server) statusRoutes(r *Router) {
-	healthy := func(c *call) *written { return writes(func() { c.w.send(textType, []byte("ok\n")) }) }
+	healthy := func(c *call) *written { return writes(func() { c.W.Send(textType, []byte("ok\n")) }) }
 	register(r, Op{
 		Method: http.MethodGet, Path: "/healthz", Summary: "Whether the daemon answers", public: true, answers: answersWith("It does", textType),
 	}, func(c *call, _ *struct{}) (*written, error) { return healthy(c), nil })
@@ -20,10 +21,10 @@ func (s *Server) statusRoutes(r *Router) {
 	}, func(c *call, _ *struct{}) (*written, error) {
 		switch err := s.options.Ready(); {
 		case errors.Is(err, wire.ErrDraining):
-			return nil, refuse(http.StatusServiceUnavailable, wire.ErrDraining.Error(), "try again when it is back")
+			return nil, edge.Refuse(http.StatusServiceUnavailable, wire.ErrDraining.Error(), "try again when it is back")
 		case err != nil: // Anyone may ask, so the cause is only logged.
-			s.strangers.Do(func() { c.failure = err })
-			return nil, refuse(http.StatusServiceUnavailable, "the daemon takes no jobs now", "its log says why")
+			s.strangers.Do(func() { c.Failure = err })
+			return nil, edge.Refuse(http.StatusServiceUnavailable, "the daemon takes no jobs now", "its log says why")
 		}
 		return healthy(c), nil
 	})
@@ -31,7 +32,7 @@ func (s *Server) statusRoutes(r *Router) {
 	register(r, Op{
 		Method: http.MethodGet, Path: "/metrics", Summary: "Metrics for Prometheus", Roles: wire.Roles(), answers: answersWith("The text format", textType),
 	}, func(c *call, _ *struct{}) (*written, error) {
-		return writes(func() { s.options.Metrics.ServeHTTP(c.w, c.r) }), nil
+		return writes(func() { s.options.Metrics.ServeHTTP(c.W, c.R) }), nil
 	})
 
 	Handle(r, Op{Method: http.MethodGet, Path: "/v1/info", Summary: "The daemon, and who the caller is", Roles: wire.Roles()},
@@ -51,7 +52,7 @@ func (s *Server) statusRoutes(r *Router) {
 		Method: http.MethodGet, Path: "/log/{path...}", Summary: "The ledger, as c2sp.org/tlog-tiles", Roles: wire.Roles(), public: s.options.Serve.PublicLog,
 		answers: answersWith("A file of the log", textType, bytesType),
 	}, func(c *call, _ *logFile) (*written, error) {
-		return writes(func() { http.StripPrefix("/log", log).ServeHTTP(c.w, c.r) }), nil
+		return writes(func() { http.StripPrefix("/log", log).ServeHTTP(c.W, c.R) }), nil
 	})
 	r.noFolder("/log")
 }
@@ -67,5 +68,5 @@ func (s *Server) consoleRoutes(r *Router) {
 
 // noFolder keeps the mux from redirecting a prefix to its folder.
 func (r *Router) noFolder(prefix string) {
-	r.mux.HandleFunc(prefix, func(w http.ResponseWriter, _ *http.Request) { noRoute().send(w) })
+	r.mux.HandleFunc(prefix, func(w http.ResponseWriter, _ *http.Request) { noRoute().Send(w) })
 }

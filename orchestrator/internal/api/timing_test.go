@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sequester/sequester/orchestrator/internal/edge"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
@@ -76,12 +77,12 @@ func TestSlowRequestsAreCutOff(t *testing.T) {
 func TestSteadyUploadMayTakeLong(t *testing.T) {
 	onFakeClock(t, func(b *bench) {
 		const seconds = 60
-		p := b.start().tcp().send(text("POST /v1/uploads?kind=git", "", bearer(b.operator), fmt.Sprint("Content-Length: ", seconds*minRate)))
+		p := b.start().tcp().send(text("POST /v1/uploads?kind=git", "", bearer(b.operator), fmt.Sprint("Content-Length: ", seconds*edge.MinRate)))
 		for range seconds {
 			time.Sleep(time.Second)
-			p.send(strings.Repeat("x", minRate))
+			p.send(strings.Repeat("x", edge.MinRate))
 		}
-		p.reply().wants(200, fmt.Sprint(seconds*minRate))
+		p.reply().wants(200, fmt.Sprint(seconds*edge.MinRate))
 	})
 }
 
@@ -131,9 +132,9 @@ func TestStalledReadersAreDropped(t *testing.T) {
 		}
 
 		steady := b.tcp().ask("GET /v1/jobs/j/files/change.diff", "", auth)
-		for range len(b.jobs.file) / minRate {
+		for range len(b.jobs.file) / edge.MinRate {
 			time.Sleep(time.Second)
-			_, err := io.CopyN(io.Discard, steady.Body, minRate)
+			_, err := io.CopyN(io.Discard, steady.Body, edge.MinRate)
 			b.must(err)
 		}
 	})

@@ -109,6 +109,8 @@ type Problem struct {
 	Hints  []string `json:"hints,omitempty"`
 	// Input is true if the same request will fail again until it is changed.
 	Input bool `json:"input,omitempty"`
+	// Reason is a stable word, where the actors' door has one.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Query chooses jobs. An empty field matches all.

@@ -1,4 +1,4 @@
-package api
+package edge
 
 import (
 	"cmp"
@@ -14,43 +14,56 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 )
 
-// listenTCP binds serve.listen, and settles the names that the daemon goes by.
-func (s *Server) listenTCP() (*listener, error) {
-	settings := s.options.Serve
+// TCP says where to listen on a network.
+type TCP struct {
+	// Address is HOST:PORT, and Setting is its name in the config.
+	Address, Setting string
+	TLSCert, TLSKey  string
+	// Hosts are further names to accept in a Host header.
+	Hosts []string
+	// InTheClear is the error for an address off loopback without TLS. Nil allows that.
+	InTheClear error
+	Logger     *slog.Logger
+}
+
+// ListenTCP binds an address, and settles the names that the daemon goes by there.
+func ListenTCP(at TCP, limits Limits) (*Listener, error) {
 	// The name is resolved once, so what is judged is what is bound.
-	address, err := net.ResolveTCPAddr("tcp", settings.Listen)
+	address, err := net.ResolveTCPAddr("tcp", at.Address)
 	if err != nil {
-		return nil, problem.Input("cannot listen on %q: %w", settings.Listen, err).Hint("write serve.listen as HOST:PORT")
+		return nil, problem.Input("cannot listen on %q: %w", at.Address, err).Hint("write %s as HOST:PORT", at.Setting)
 	}
-	l, scheme := &listener{limits: s.limits}, "http"
-	if settings.TLSCert != "" {
-		if s.hosts.certificate, err = loadCertificate(settings.TLSCert, settings.TLSKey, s.options.Logger); err != nil {
+	l, scheme := &Listener{limits: limits}, "http"
+	if at.TLSCert != "" {
+		if l.hosts.certificate, err = loadCertificate(at.TLSCert, at.TLSKey, at.Logger); err != nil {
 			return nil, err
 		}
 		// No HTTP/2: with one request at a time, a limit on connections limits the work.
-		l.tls, scheme = &tls.Config{GetCertificate: s.hosts.certificate.get, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}, "https"
-	} else if !address.IP.IsLoopback() {
-		return nil, problem.Input("serve.listen is %s, where tokens and source would travel in the clear", settings.Listen).
-			Hint("set serve.tls_cert and serve.tls_key, or listen on 127.0.0.1 behind a proxy that ends TLS")
+		l.tls, scheme = &tls.Config{GetCertificate: l.hosts.certificate.get, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}, "https"
+	} else if !address.IP.IsLoopback() && at.InTheClear != nil {
+		return nil, at.InTheClear
 	}
 	if l.Listener, err = net.ListenTCP("tcp", address); err != nil {
-		return nil, problem.Refused("%w", err).Hint("choose another address for serve.listen")
+		return nil, problem.Refused("%w", err).Hint("choose another address for %s", at.Setting)
 	}
 
-	for _, host := range settings.Hosts {
-		s.hosts.names = append(s.hosts.names, hostName(host))
+	for _, host := range at.Hosts {
+		l.hosts.names = append(l.hosts.names, hostName(host))
 	}
-	name := hostName(settings.Listen)
+	name := hostName(at.Address)
 	if address.IP == nil || address.IP.IsUnspecified() {
-		name = s.hosts.first()
+		name = l.hosts.first()
 	}
-	s.hosts.names = append(s.hosts.names, name)
-	s.url = scheme + "://" + net.JoinHostPort(name, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
+	l.hosts.names = append(l.hosts.names, name)
+	l.URL = scheme + "://" + net.JoinHostPort(name, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
 	return l, nil
 }
 
 // first returns a name by which to reach a daemon that listens on all addresses.
 func (h hosts) first() string {
+	if h.certificate == nil {
+		return "127.0.0.1" // The other names may be known only inside a container.
+	}
 	leaf := h.certificate.current().Leaf
 	names := append([]string{}, h.names...)
 	for _, name := range leaf.DNSNames {

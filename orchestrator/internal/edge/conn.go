@@ -1,4 +1,4 @@
-package api
+package edge
 
 import (
 	"bytes"
@@ -17,15 +17,20 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/access"
 )
 
-// listener counts connections, and finds out who is at their other end.
-type listener struct {
+// Listener counts connections, and finds out who is at their other end.
+type Listener struct {
 	net.Listener
+	// URL has the port that was bound, and is empty for a socket.
+	URL string
+
+	hosts        hosts
 	tls          *tls.Config // or nil
-	limits       limits
-	open, excess tally
+	limits       Limits
+	open, excess Tally
 }
 
-func (l *listener) Accept() (net.Conn, error) {
+// Accept returns a *Conn.
+func (l *Listener) Accept() (net.Conn, error) {
 	for {
 		accepted, err := l.Listener.Accept()
 		if err != nil {
@@ -38,29 +43,36 @@ func (l *listener) Accept() (net.Conn, error) {
 	}
 }
 
-func (l *listener) admit(accepted net.Conn) *conn {
-	c := &conn{Conn: accepted, patience: l.limits.patience}
-	all := l.limits.connections
+// Connections returns how many count against the limit now.
+func (l *Listener) Connections() int {
+	l.open.mu.Lock()
+	defer l.open.mu.Unlock()
+	return l.open.total
+}
+
+func (l *Listener) admit(accepted net.Conn) *Conn {
+	c := &Conn{hosts: &l.hosts, Conn: accepted, patience: l.limits.Patience}
+	all := l.limits.Connections
 	if local, ok := accepted.(*net.UnixConn); ok {
 		uid, err := access.PeerUID(local)
 		if err != nil {
 			return nil
 		}
-		c.unix, c.uid, c.peer = true, uid, fmt.Sprintf("uid %d", uid)
+		c.Unix, c.UID, c.Peer = true, uid, fmt.Sprintf("uid %d", uid)
 		if int(uid) == os.Geteuid() {
 			all = math.MaxInt // Others cannot lock the owner out.
 		}
 	} else {
-		c.peer = network(accepted.RemoteAddr().(*net.TCPAddr))
+		c.Peer = network(accepted.RemoteAddr().(*net.TCPAddr))
 	}
 	var ok bool
-	if c.release, ok = l.open.take(c.peer, l.limits.connectionsPerPeer, all); !ok {
-		if c.release, c.excess = l.excess.take(c.peer, l.limits.excess, l.limits.excess); !c.excess {
+	if c.release, ok = l.open.Take(c.Peer, l.limits.ConnectionsPerPeer, all); !ok {
+		if c.release, c.excess = l.excess.Take(c.Peer, l.limits.Excess, l.limits.Excess); !c.excess {
 			return nil
 		}
 	}
 	if l.tls != nil {
-		c.Conn, c.secure = tls.Server(accepted, l.tls), true
+		c.Conn, c.Secure = tls.Server(accepted, l.tls), true
 	}
 	return c
 }
@@ -75,13 +87,16 @@ func network(peer *net.TCPAddr) string {
 	return prefix.String()
 }
 
-// conn is a client's connection, inside its TLS. It gives up on a client that does
+// Conn is a client's connection, inside its TLS. It gives up on a client that does
 // not read, and words as problems the refusals that net/http makes before any handler.
-type conn struct {
+type Conn struct {
 	net.Conn
-	peer         string
-	unix, secure bool
-	uid          uint32 // if unix
+	// Peer names the other end: a user, or a network.
+	Peer         string
+	Unix, Secure bool
+	UID          uint32 // if Unix
+
+	hosts *hosts
 	// excess connections are kept only to say that there are too many.
 	excess   bool
 	release  func()
@@ -97,14 +112,14 @@ func withConn(ctx context.Context, c net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, c)
 }
 
-func connOf(ctx context.Context) *conn { return ctx.Value(connKey{}).(*conn) }
+func connOf(ctx context.Context) *Conn { return ctx.Value(connKey{}).(*Conn) }
 
-func (c *conn) awaitRequest() {
+func (c *Conn) awaitRequest() {
 	c.heard.Store(false)
 	c.handling.Store(false)
 }
 
-func (c *conn) Read(p []byte) (int, error) {
+func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if c.handling.Load() {
 		return n, err
@@ -113,14 +128,14 @@ func (c *conn) Read(p []byte) (int, error) {
 		c.heard.Store(true)
 	}
 	if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
-		c.lastWords(plain.Conn, refuse(http.StatusBadRequest, "this port speaks TLS", "use https://, and revoke any token that was sent in the clear"))
+		c.lastWords(plain.Conn, Refuse(http.StatusBadRequest, "this port speaks TLS", "use https://, and revoke any token that was sent in the clear"))
 	} else if errors.Is(err, os.ErrDeadlineExceeded) && c.heard.Load() {
-		c.lastWords(c.Conn, refuse(http.StatusRequestTimeout, "the headers came too slowly", fmt.Sprintf("send them within %v", c.patience)))
+		c.lastWords(c.Conn, Refuse(http.StatusRequestTimeout, "the headers came too slowly", fmt.Sprintf("send them within %v", c.patience)))
 	}
 	return n, err
 }
 
-func (c *conn) Write(p []byte) (written int, err error) {
+func (c *Conn) Write(p []byte) (written int, err error) {
 	if !c.handling.Load() {
 		c.lastWords(c.Conn, protocolRefusal(p))
 		return len(p), nil
@@ -136,15 +151,15 @@ func (c *conn) Write(p []byte) (written int, err error) {
 }
 
 // lastWords answers a request that reached no handler. Nothing can follow them.
-func (c *conn) lastWords(to net.Conn, r *refusal) {
-	body := r.json()
+func (c *Conn) lastWords(to net.Conn, r *Refusal) {
+	body := r.JSON()
 	_ = to.SetWriteDeadline(time.Now().Add(c.patience))
-	_, _ = fmt.Fprintf(to, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", r.Status, r.Title, problemType, len(body), body)
+	_, _ = fmt.Fprintf(to, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", r.Status, r.Title, ProblemType, len(body), body)
 	_ = closeWrite(to)
 }
 
 // protocolRefusal rewords an answer of net/http's own.
-func protocolRefusal(answer []byte) *refusal {
+func protocolRefusal(answer []byte) *Refusal {
 	status := http.StatusBadRequest
 	if words := bytes.Fields(answer); len(words) > 1 {
 		if n, err := strconv.Atoi(string(words[1])); err == nil && n > status {
@@ -152,19 +167,19 @@ func protocolRefusal(answer []byte) *refusal {
 		}
 	}
 	if status == http.StatusRequestHeaderFieldsTooLarge {
-		return refuse(status, fmt.Sprintf("the headers are over the limit of %d bytes", maxHeader), "send fewer; in a browser, clear this host's cookies")
+		return Refuse(status, fmt.Sprintf("the headers are over the limit of %d bytes", MaxHeader), "send fewer; in a browser, clear this host's cookies")
 	}
-	return refuse(status, "the request is not HTTP/1.1 that the daemon understands", "send it with an ordinary client, such as curl")
+	return Refuse(status, "the request is not HTTP/1.1 that the daemon understands", "send it with an ordinary client, such as curl")
 }
 
 // CloseWrite lets net/http see that a refusal arrives before the connection is reset.
-func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
+func (c *Conn) CloseWrite() error { return closeWrite(c.Conn) }
 
 func closeWrite(c net.Conn) error { return c.(interface{ CloseWrite() error }).CloseWrite() }
 
 // Close does not say goodbye in TLS, which would wait for a client that does not
 // read. Each answer marks its own end.
-func (c *conn) Close() error {
+func (c *Conn) Close() error {
 	defer c.release()
 	if secure, ok := c.Conn.(*tls.Conn); ok {
 		return secure.NetConn().Close()

@@ -1,8 +1,7 @@
-package api
+package edge
 
 import (
 	"net"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -36,9 +35,10 @@ func hostName(header string) string {
 	return strings.ToLower(name)
 }
 
-// isCrossSite reports whether a browser says that another origin caused a request.
+// IsCrossSite reports whether a browser says that another origin caused a request.
 // Another port of the same host is such an origin, and so reading is refused too.
-func isCrossSite(r *http.Request, secure bool) bool {
+func (e *Exchange) IsCrossSite() bool {
+	r, secure := e.R, e.Conn.Secure
 	for _, site := range r.Header.Values("Sec-Fetch-Site") {
 		if site != "same-origin" && site != "none" {
 			return true
@@ -53,9 +53,10 @@ func isCrossSite(r *http.Request, secure bool) bool {
 	return false
 }
 
-// isRelayed reports whether a request shows that it came from a browser or through
+// IsRelayed reports whether a request shows that it came from a browser or through
 // a proxy. The socket's peer is then the relay, whose role is not the sender's.
-func isRelayed(r *http.Request) bool {
+func (e *Exchange) IsRelayed() bool {
+	r := e.R
 	signs := []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "Origin", "Referer", "Sec-Fetch-Site"}
 	return strings.HasPrefix(r.UserAgent(), "Mozilla/") || slices.ContainsFunc(signs, func(name string) bool { return len(r.Header[name]) > 0 })
 }

@@ -1,4 +1,4 @@
-package api
+package edge
 
 import (
 	"errors"
@@ -20,30 +20,31 @@ type socket struct {
 	file fs.FileInfo
 }
 
-// listenUnix takes the place of a socket that nobody listens on, and of nothing else.
-// Whoever can reach the socket may connect, and has a role only by their user or a token.
-func listenUnix(path string) (*socket, error) {
-	const hint = "set serve.socket to a short path in a folder that the daemon can write to"
+// ListenUnix takes the place of a socket that nobody listens on, and of nothing else.
+// Whoever can reach the socket may connect, so that says nothing of who they are.
+// setting is the path's name in the config.
+func ListenUnix(path, setting string, limits Limits) (*Listener, error) {
+	const hint = "set %s to a short path in a folder that the daemon can write to"
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
-		return nil, problem.Input("listen on %s: %w", path, err).Hint(hint)
+		return nil, problem.Input("listen on %s: %w", path, err).Hint(hint, setting)
 	}
 	defer folder.Close()
 	if about, err := folder.Stat(); err != nil || about.Mode()&(fs.ModeSticky|0o002) == 0o002 {
 		return nil, problem.Refused("anyone could put their own socket in the place of %s", path).
-			Hint("run `chmod o-w %s`, or change serve.socket", safetext.ShellWord(folder.Name()))
+			Hint("run `chmod o-w %s`, or change %s", safetext.ShellWord(folder.Name()), setting)
 	}
 	address := &net.UnixAddr{Net: "unix", Name: path}
 	if len(path) >= len(syscall.RawSockaddrUnix{}.Path) {
 		// An address holds about 100 bytes, but Linux has a short name for an open folder.
 		address.Name = filepath.Join("/proc/self/fd", strconv.Itoa(int(folder.Fd())), filepath.Base(path))
 	}
-	if err := removeStale(path, address); err != nil {
+	if err := removeStale(path, setting, address); err != nil {
 		return nil, err
 	}
 	bound, err := net.ListenUnix("unix", address)
 	if err != nil {
-		return nil, problem.Input("listen on %s: %w", path, errors.Unwrap(err)).Hint(hint)
+		return nil, problem.Input("listen on %s: %w", path, errors.Unwrap(err)).Hint(hint, setting)
 	}
 	bound.SetUnlinkOnClose(false)
 	s := &socket{UnixListener: bound, path: path}
@@ -53,26 +54,26 @@ func listenUnix(path string) (*socket, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	return s, nil
+	return &Listener{Listener: s, limits: limits}, nil
 }
 
-func removeStale(path string, address *net.UnixAddr) error {
+func removeStale(path, setting string, address *net.UnixAddr) error {
 	file, err := os.Lstat(path)
 	if err != nil {
 		return nil //nolint:nilerr // Nothing is there, or binding will say what is wrong.
 	}
 	if file.Mode().Type() != fs.ModeSocket {
-		return problem.Input("%s is there already, and is no socket", path).Hint("move it away, or change serve.socket")
+		return problem.Input("%s is there already, and is no socket", path).Hint("move it away, or change %s", setting)
 	}
 	conn, err := net.DialUnix("unix", nil, address)
 	if err == nil {
 		_ = conn.Close()
 	}
 	if !errors.Is(err, syscall.ECONNREFUSED) {
-		return problem.Refused("the socket %s is in use", path).Hint("stop the daemon that listens there, or change serve.socket")
+		return problem.Refused("the socket %s is in use", path).Hint("stop the daemon that listens there, or change %s", setting)
 	}
 	if err := os.Remove(path); err != nil {
-		return problem.Refused("remove the socket of an earlier daemon: %w", err).Hint("remove it yourself, or change serve.socket")
+		return problem.Refused("remove the socket of an earlier daemon: %w", err).Hint("remove it yourself, or change %s", setting)
 	}
 	return nil
 }
