@@ -7,6 +7,7 @@
 package core
 
 import (
+	"context"
 	"crypto/ed25519"
 	"iter"
 	"log/slog"
@@ -52,6 +53,10 @@ type Authority struct {
 	byKey    map[actor.Key]*member
 	pairings map[string]actor.Pairing // by code
 	held     map[string]*heldCall     // by id
+
+	// holding ends when no call may wait for the owner any longer.
+	holding     context.Context
+	stopHolding context.CancelFunc
 }
 
 // member is all that belongs to one name. It outlasts a removal, so that pairing again
@@ -96,6 +101,7 @@ func Open(options Options) (*Authority, error) {
 		members: map[string]*member{}, byKey: map[actor.Key]*member{},
 		pairings: map[string]actor.Pairing{}, held: map[string]*heldCall{},
 	}
+	a.holding, a.stopHolding = context.WithCancel(context.Background())
 	if err := a.load(); err != nil {
 		return nil, err
 	}

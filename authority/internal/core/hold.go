@@ -69,6 +69,7 @@ func (c *Caller) awaitOwner(ctx context.Context, q *question) actor.Reason {
 		return answer
 	case <-timeout.C:
 	case <-ctx.Done():
+	case <-c.authority.holding.Done():
 	}
 	c.authority.release(q.held, actor.ApprovalTimedOut)
 	// An answer that took the call just before stands, unless nobody is left to act on it.
@@ -77,6 +78,10 @@ func (c *Caller) awaitOwner(ctx context.Context, q *question) actor.Reason {
 	}
 	return actor.ApprovalTimedOut
 }
+
+// StopHolding times out every call that waits for the owner, now or later, so that a
+// daemon can stop with each of them answered.
+func (a *Authority) StopHolding() { a.stopHolding() }
 
 // take removes a call from the list. Only one taker gets it.
 func (a *Authority) take(id string) *heldCall {
