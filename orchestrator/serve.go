@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/orchestrator/internal/actordoor"
 	"github.com/sequester/sequester/orchestrator/internal/api"
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/console"
@@ -41,6 +42,7 @@ type daemon struct {
 	serve   *config.Serve
 	service *service.Service
 	office  *office
+	door    *actordoor.Door
 	// published is the open ledger with its witnesses.
 	published *publish.Log
 	log       *slog.Logger
@@ -48,7 +50,7 @@ type daemon struct {
 
 // routes lists what the API has besides jobs, tokens and the log.
 func (d *daemon) routes() []func(*api.Router) {
-	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.ownerRoutes}
+	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.doorRoutes, d.ownerRoutes}
 }
 
 // Serve runs reviews for others until ctx ends, and then drains. It returns nil
@@ -124,6 +126,11 @@ func (d *daemon) run(ctx context.Context, hurry <-chan struct{}) error {
 	if err != nil {
 		return err
 	}
+	if err := d.openDoor(); err != nil {
+		server.Close()
+		return err
+	}
+	defer d.door.Close()
 	unlink, err := d.linkSocket()
 	if err != nil {
 		server.Close()
@@ -141,22 +148,27 @@ func (d *daemon) run(ctx context.Context, hurry <-chan struct{}) error {
 	context.AfterFunc(ctx, func() { _ = staying.Close() })
 	open, closeAPI := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
-	var apiFailure error
+	var apiFailure, doorFailure error
 	background.Go(func() {
 		defer stopJobs()
 		apiFailure = server.Serve(open)
+	})
+	context.AfterFunc(ctx, d.office.StopHolding)
+	background.Go(func() {
+		defer stopJobs()
+		doorFailure = d.door.Serve(open, hurry)
 	})
 	background.Go(func() { d.followWitnesses(open) })
 	background.Go(func() { d.forgetStories(open) })
 	background.Go(func() { d.tellSystemd(ctx, open) })
 
 	at := server.Addresses()
-	d.log.Info("ready", "socket", at.Socket, "url", at.URL, "key", d.journal.Ledger().Key(), "concurrency", d.serve.Concurrency)
+	d.log.Info("ready", "socket", at.Socket, "url", at.URL, "actors", d.office.settings.Socket, "key", d.journal.Ledger().Key(), "concurrency", d.serve.Concurrency)
 	err = d.service.Run(ctx, hurry)
 	stopJobs()
 	closeAPI()
 	background.Wait()
-	if err = cmp.Or(err, apiFailure); err != nil {
+	if err = cmp.Or(err, apiFailure, doorFailure); err != nil {
 		d.log.Error("stopped", "error", err)
 		return err
 	}

@@ -48,6 +48,8 @@ var routeRows = map[string]routeRow{
 	"GET /v1/jobs/{id}/events":       {who: jobReaders, status: 200},
 	"GET /v1/events":                 {who: jobReaders, status: 200},
 
+	"POST /v1/actors/door": {who: "owner", status: 200},
+
 	"GET /v1/tokens":           {who: "owner", status: 200},
 	"POST /v1/tokens":          {who: "owner", status: 200, body: `{"name":"new","role":"owner","replace":true}`},
 	"DELETE /v1/tokens/{name}": {who: "owner", status: 404},

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/internal/unixsocket"
 )
 
 // ErrStranger means that a socket that was not named is neither this user's nor root's.
@@ -23,7 +24,7 @@ func ownOrRoot(uid int) bool { return uid == 0 || uid == os.Geteuid() }
 
 // dial asks the kernel who listens, on each connection, so that no swap of the file can mislead it.
 func (s socket) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	conn, err := dialUnix(ctx, s.path)
+	conn, err := unixsocket.Dial(ctx, s.path)
 	if err != nil || s.trust == nil {
 		return conn, err
 	}

@@ -24,6 +24,9 @@ func (s State) Socket() string { return filepath.Join(string(s), socketName) }
 // ActorSocket is where agents and devices reach the daemon. Nothing of the owner's is there.
 func (s State) ActorSocket() string { return filepath.Join(string(s), "actors.sock") }
 
+// ActorAddress is the file that remembers the address on which the daemon chose to serve actors.
+func (s State) ActorAddress() string { return filepath.Join(string(s), "actors.address") }
+
 // Queue makes and returns the folder of the daemon's jobs and uploads.
 func (s State) Queue() (string, error) {
 	if err := s.Make(); err != nil {

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/actorclient"
+	"github.com/sequester/sequester/internal/testkit/tlscert"
+	"github.com/sequester/sequester/internal/unixsocket"
+)
+
+// pairedAgent is an actor with an identity file, and a client on the door's socket.
+type pairedAgent struct {
+	*actorclient.Client
+	w                 *world
+	name, file, token string
+}
+
+// doorSocket is the path of the actors' socket.
+func (d *daemonProcess) doorSocket() string {
+	var config struct{ Authority struct{ Socket string } }
+	text, _ := os.ReadFile(filepath.Join(d.w.state, "config.yaml")) // There may be none.
+	if d.w.must(yaml.Unmarshal(text, &config)); config.Authority.Socket != "" {
+		return config.Authority.Socket
+	}
+	return filepath.Join(d.w.state, "actors.sock")
+}
+
+// doorURL opens the actors' door on TCP, if it is not open there.
+func (d *daemonProcess) doorURL() string {
+	d.w.Helper()
+	var at actor.Door
+	d.request("POST", "/v1/actors/door", "{}").into(http.StatusOK, &at)
+	return at.URL
+}
+
+// atDoor makes raw requests on the actors' socket, where "" is no credential.
+func (d *daemonProcess) atDoor(token string) apiCaller {
+	socket := d.doorSocket()
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return unixsocket.Dial(ctx, socket) }
+	return apiCaller{world: d.w, base: "http://localhost", bearer: token, client: d.w.httpClient(&http.Transport{DialContext: dial})}
+}
+
+// atDoorURL is atDoor over TCP.
+func (d *daemonProcess) atDoorURL(token string) apiCaller {
+	d.w.Helper()
+	transport := &http.Transport{}
+	if d.caFile != "" {
+		transport.TLSClientConfig = tlscert.Trusting(d.w, d.caFile)
+	}
+	return apiCaller{world: d.w, base: d.doorURL(), bearer: token, client: d.w.httpClient(transport)}
+}
+
+// askToPair returns an agent that the owner has yet to approve, and its code.
+func (d *daemonProcess) askToPair(name string) (*pairedAgent, string) {
+	w := d.w
+	w.Helper()
+	identity, err := actorclient.New(name)
+	w.must(err)
+	identity.Socket = d.doorSocket()
+	a := &pairedAgent{w: w, name: name, file: filepath.Join(w.TempDir(), name+".json"), token: identity.Token()}
+	w.must(identity.Save(a.file))
+	a.Client, err = actorclient.Open(a.file)
+	w.must(err)
+	w.Cleanup(a.Close)
+	pairing, err := a.Pair(w.Context())
+	w.must(err)
+	return a, pairing.Code
+}
+
+// pairAgent makes an actor, and grants it some scopes with no terms.
+func (d *daemonProcess) pairAgent(name string, scopes ...string) *pairedAgent {
+	d.w.Helper()
+	a, code := d.askToPair(name)
+	d.w.run(0, "actors", "approve", code)
+	if len(scopes) > 0 {
+		d.w.run(0, append([]string{"grant", name}, scopes...)...)
+	}
+	return a
+}
+
+// hooks asks about a tool's call as a host's hook does, and demands a reason.
+func (a *pairedAgent) hooks(tool, input string, want actor.Reason) actor.Decision {
+	a.w.Helper()
+	decision, err := a.Hook(a.w.Context(), tool, []byte(input), "")
+	if err != nil || decision.Reason != want {
+		a.w.Fatalf("%s %s: %+v, %v; want %s", tool, input, decision, err, want)
+	}
+	return decision
+}
