@@ -8,14 +8,15 @@ GO_TEST := cd $(FIRMWARE)/test && go test -count=1 -tags firmware
 GO_FUZZ = $(GO_TEST) -run '^$$' -fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x -fuzz
 
 RUNNER := $(FIRMWARE)/test/runner
-COMMON := $(SOURCES) $(HEADERS) $(RUNNER)/runner.h $(FIRMWARE)/Makefile $(FIRMWARE)/rules.mk
-SERVER := $(RUNNER)/runner.c $(RUNNER)/serve.c
+COMMON := $(SOURCES) $(HEADERS) $(wildcard $(RUNNER)/*.h) $(FIRMWARE)/Makefile $(FIRMWARE)/rules.mk
+CALLS := $(RUNNER)/runner.c $(RUNNER)/permit_call.c
+SERVER := $(CALLS) $(RUNNER)/serve.c
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
-	-Wl,--wrap=crypto_hash_sha256_update,--wrap=crypto_sign_ed25519_verify_detached
+	-Wl,--wrap=crypto_hash_sha256_update,--wrap=crypto_sign_ed25519_verify_detached,--wrap=crypto_sign_ed25519_detached
 HOST_LINK = $(STRICT) -I$(FIRMWARE)/include $(filter %.c,$^) -lsodium -o $@
 
-HOST_PROGRAMS := $(addprefix $(BUILD)/host/,gcc clang sanitized fuzz_request fuzz_statement)
-RV_PROGRAMS := $(BUILD)/rv32/runner.elf $(BUILD)/rv32/footprint.elf
+HOST_PROGRAMS := $(addprefix $(BUILD)/host/,gcc clang sanitized fuzz_request fuzz_statement fuzz_permit)
+RV_PROGRAMS := $(BUILD)/rv32/runner.elf $(BUILD)/rv32/footprint.elf $(BUILD)/rv32/permit-footprint.elf
 
 .PHONY: all rv32 test fuzz clean
 
@@ -44,7 +45,7 @@ $(BUILD)/host/gcc $(BUILD)/host/clang: $(SERVER) $(RUNNER)/host.c
 $(BUILD)/host/sanitized: $(SERVER) $(RUNNER)/host.c $(RUNNER)/bounds.c
 	clang $(SANITIZE) $(HOST_LINK)
 
-$(BUILD)/host/fuzz_request: $(RUNNER)/runner.c
+$(BUILD)/host/fuzz_request: $(CALLS)
 $(BUILD)/host/fuzz_%: $(RUNNER)/fuzz_%.c $(RUNNER)/bounds.c
 	clang $(SANITIZE) -fsanitize=fuzzer -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION $(HOST_LINK)
 
@@ -54,7 +55,9 @@ $(BUILD)/rv32/runner.elf: $(SERVER) $(FIRMWARE)/qemu/main.c $(RV_LIBS) $(COMMON)
 		-Wl,--defsym=__ram=0x80200000,--defsym=__ram_size=0x200000,--defsym=__stack_size=0x8000 \
 		$(SERVER) $(FIRMWARE)/qemu/main.c $(RV_LIBS) -o $@
 
-# Every public function and all that they pull in, libc included, and nothing else.
-$(BUILD)/rv32/footprint.elf: $(RV_LIBS) $(COMMON)
-	$(RV_CC) $(RV_TARGET) -nostartfiles -Wl,--gc-sections,--entry=sequester_verify,--defsym=__flash_size=0x200000 \
-		$$($(RV)nm -g --defined-only $< | sed -n 's/.* T sequester_/-u sequester_/p') $(RV_LIBS) -o $@
+# Every function of one header and all that they pull in, libc included, and nothing else.
+$(BUILD)/rv32/footprint.elf: FUNCTIONS := /sequester_permit_/d
+$(BUILD)/rv32/permit-footprint.elf: FUNCTIONS := /sequester_permit_\|sequester_result_name/!d
+$(BUILD)/rv32/footprint.elf $(BUILD)/rv32/permit-footprint.elf: $(RV_LIBS) $(COMMON)
+	$(RV_CC) $(RV_TARGET) -nostartfiles -Wl,--gc-sections,--entry=sequester_result_name,--defsym=__flash_size=0x200000 \
+		$$($(RV)nm -g --defined-only $< | sed -n '$(FUNCTIONS); s/.* T sequester_/-u sequester_/p') $(RV_LIBS) -o $@

@@ -20,7 +20,7 @@ RV_CFLAGS := $(RV_TARGET) $(STRICT) -I$(FIRMWARE)/include -isystem $(SODIUM)/inc
 RV_LIBS := $(BUILD)/rv32/libsequester.a $(BUILD)/rv32/libsodium.a
 
 SODIUM_SOURCES := crypto_sign/ed25519/ref10/open.c crypto_sign/ed25519/ref10/sign.c \
-	crypto_core/ed25519/ref10/ed25519_ref10.c crypto_hash/sha256/cp/hash_sha256_cp.c \
+	crypto_sign/ed25519/ref10/keypair.c crypto_core/ed25519/ref10/ed25519_ref10.c crypto_hash/sha256/cp/hash_sha256_cp.c \
 	crypto_hash/sha512/cp/hash_sha512_cp.c crypto_verify/sodium/verify.c sodium/utils.c
 
 # The includer's first target stays its default one.

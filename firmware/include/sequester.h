@@ -44,7 +44,7 @@ typedef enum {
     SEQUESTER_UNSET = 0, /* never returned */
 
     /* The caller's side. */
-    SEQUESTER_BAD_ARGUMENT = 1,   /* a null pointer */
+    SEQUESTER_BAD_ARGUMENT = 1,   /* a null pointer, or as a function says */
     SEQUESTER_BAD_PINS = 2,       /* the tables break a rule given below */
     SEQUESTER_BAD_STATE = 3,      /* erased, at odds with itself, or of another version */
     SEQUESTER_UNPINNED_STATE = 4, /* the state names a log that is not pinned */
@@ -59,7 +59,7 @@ typedef enum {
     SEQUESTER_NO_QUORUM = 11,
     SEQUESTER_BAD_PROOF = 12,     /* the hashes do not lead to the signed root */
     SEQUESTER_RETIRED_LOG = 13,   /* the entry came after the key was retired */
-    SEQUESTER_BAD_STATEMENT = 14, /* in the log, but not a valid verdict */
+    SEQUESTER_BAD_STATEMENT = 14, /* in the log, but not a valid verdict, or permit */
 
     /* The receipt is genuine, but not for this device and image. */
     SEQUESTER_WRONG_REPO = 15,
@@ -73,6 +73,14 @@ typedef enum {
     SEQUESTER_NEEDS_CONSISTENCY = 21, /* get a proof from the followed size */
     SEQUESTER_STALE = 22,             /* it is older: get a fresh file */
     SEQUESTER_FORK = 23,              /* the log signed two roots for one size */
+
+    /* Only of a permit: see sequester_permit.h. */
+    SEQUESTER_NOT_PENDING = 24, /* nothing was asked, or it has had its answer */
+    SEQUESTER_WRONG_DEVICE = 25,
+    SEQUESTER_WRONG_NONCE = 26,
+    SEQUESTER_WRONG_REQUEST = 27,
+    SEQUESTER_DENIED = 28,
+    SEQUESTER_EXPIRED = 29,
 
     SEQUESTER_OK = 0x5AC3
 } sequester_result;

@@ -3,6 +3,7 @@
 #define SEQUESTER_INTERNAL_H
 
 #include "sequester.h"
+#include "sequester_permit.h"
 
 #define SQ_MAX_STATEMENT_SIZE 1024u
 #define SQ_COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -53,10 +54,36 @@ bool sq_quorum_is_met(const sequester_trust *trust, uint32_t cosigners);
 /* Verifies every signature by a pinned key, but does not demand the quorum. */
 sequester_result sq_open_checkpoint(const sequester_trust *trust, sq_text note, sequester_checkpoint *checkpoint);
 
+/* ---- receipt.c ---- */
+
+typedef struct {
+    uint8_t entry[SQ_MAX_STATEMENT_SIZE];
+    size_t entry_size;
+    uint64_t index;
+    sequester_checkpoint checkpoint;
+} sq_receipt;
+
+/* Proves an entry of any type to be in a pinned log. The quorum, and what it means
+ * that the log is retired, are left to the caller. */
+sequester_result sq_open_receipt(const sequester_trust *trust, sq_text file, sq_receipt *opened);
+
 /* ---- statement.c ---- */
 
 /* *statement must be zero beforehand. */
 bool sq_parse_statement(sq_text text, sequester_statement *statement);
+
+/* ---- permit.c ---- */
+
+/* The mark of a sequester_pending that waits. Memory does not come to hold it by chance. */
+#define SQ_PENDING UINT64_C(0x5AC3A53C96E1691E)
+
+typedef struct {
+    sq_hash key, request, nonce;
+    bool allowed;
+    sequester_permit terms;
+} sq_permit;
+
+bool sq_parse_permit(sq_text text, sq_permit *entry);
 
 /* ---- consistency.c ---- */
 

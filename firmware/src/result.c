@@ -28,6 +28,12 @@ const char *sequester_result_name(sequester_result result)
     case SEQUESTER_NEEDS_CONSISTENCY: return "needs-consistency";
     case SEQUESTER_STALE: return "stale";
     case SEQUESTER_FORK: return "fork";
+    case SEQUESTER_NOT_PENDING: return "not-pending";
+    case SEQUESTER_WRONG_DEVICE: return "wrong-device";
+    case SEQUESTER_WRONG_NONCE: return "wrong-nonce";
+    case SEQUESTER_WRONG_REQUEST: return "wrong-request";
+    case SEQUESTER_DENIED: return "denied";
+    case SEQUESTER_EXPIRED: return "expired";
     case SEQUESTER_OK: return "ok";
     }
     return "unknown";

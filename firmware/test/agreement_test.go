@@ -252,6 +252,11 @@ func TestLibFuzzer(t *testing.T) {
 	for _, statement := range vectorStatements(t) {
 		seeds["fuzz_statement"] = append(seeds["fuzz_statement"], []byte(statement))
 	}
+	for _, c := range append(permitCases(t), signingCases()...) {
+		seeds["fuzz_request"] = append(seeds["fuzz_request"], c.Marshal())
+	}
+	asked := cverifier.SomeQuestion()
+	seeds["fuzz_permit"] = [][]byte{[]byte(asked.Permit()), []byte(asked.Permit("allowed no", "reason a.B-_9", "expires 0"))}
 	limits := []string{"-seed=1", "-runs=150000"}
 	if *libFuzzerTime > 0 {
 		limits = []string{fmt.Sprintf("-max_total_time=%.0f", max(libFuzzerTime.Seconds(), 1))}

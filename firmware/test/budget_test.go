@@ -28,7 +28,7 @@ func TestDeviceBudgets(t *testing.T) {
 
 func TestLibraryCallsOnlyWhatEveryPortHas(t *testing.T) {
 	allowed := regexp.MustCompile(`^(sq_\w+|sequester_\w+|mem(chr|cmp|cpy|set)|str(cmp|len)|__u(div|mod)di3|` +
-		`crypto_hash_sha256_(init|update|final)|crypto_sign_ed25519_verify_detached)$`)
+		`crypto_hash_sha256_(init|update|final)|crypto_sign_ed25519_(verify_detached|detached|seed_keypair))$`)
 	output, err := exec.Command("riscv64-unknown-elf-nm", "--undefined-only", "--just-symbols", string(build)+"/rv32/libsequester.a").Output()
 	if err != nil || len(output) == 0 {
 		t.Fatalf("nm: %q, %v", output, err)
@@ -41,13 +41,22 @@ func TestLibraryCallsOnlyWhatEveryPortHas(t *testing.T) {
 }
 
 func TestLinkedLibraryHasNoHeapAndNoMutableGlobal(t *testing.T) {
-	linked := build.Footprint(t)
+	updates := checkFootprint(t, cverifier.ForUpdates, "sequester_accept_image", "sequester_follow", "crypto_sign_ed25519_verify_detached")
+	for _, name := range updates {
+		if strings.Contains(name, "permit") || name == "ge25519_scalarmult_base" {
+			t.Errorf("a device that only takes updates links %s", name)
+		}
+	}
+	checkFootprint(t, cverifier.ForPermits, "sequester_permit_ask", "sequester_permit_accept", "ge25519_scalarmult_base")
+}
+
+func checkFootprint(t *testing.T, part cverifier.Part, wanted ...string) (functions []string) {
+	linked := build.Footprint(t, part)
 	symbols, err := linked.Symbols()
 	if err != nil {
 		t.Fatal(err)
 	}
 	heap := regexp.MustCompile(`alloc|free|sbrk|memalign`)
-	var functions []string
 	for _, symbol := range symbols {
 		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC {
 			functions = append(functions, symbol.Name)
@@ -56,7 +65,7 @@ func TestLinkedLibraryHasNoHeapAndNoMutableGlobal(t *testing.T) {
 	if i := slices.IndexFunc(functions, heap.MatchString); i >= 0 {
 		t.Errorf("it links %s", functions[i])
 	}
-	for _, name := range []string{"sequester_accept_image", "sequester_follow", "crypto_sign_ed25519_verify_detached"} {
+	for _, name := range wanted {
 		if !slices.Contains(functions, name) {
 			t.Errorf("it lacks %s", name)
 		}
@@ -66,13 +75,14 @@ func TestLinkedLibraryHasNoHeapAndNoMutableGlobal(t *testing.T) {
 			t.Errorf("it has %d writable bytes in %s", section.Size, section.Name)
 		}
 	}
+	return functions
 }
 
 // Painting shows the stack of the inputs that were tried. The compiler's call
 // graph, libsodium's included, bounds it for all inputs.
 func TestStackIsBoundedOnEveryPath(t *testing.T) {
 	const leafFrame = 64 // allowed for each routine of libc and libgcc, which come without a graph
-	leaf := regexp.MustCompile(`^(mem(chr|cmp|cpy|set)|str(cmp|len)|__\w+di3)$`)
+	leaf := regexp.MustCompile(`^(mem(chr|cmp|cpy|move|set)|str(cmp|len)|__\w+di3)$`)
 	frames, callees := readCallGraph(t)
 
 	var depth func(path ...string) int
@@ -93,7 +103,10 @@ func TestStackIsBoundedOnEveryPath(t *testing.T) {
 		}
 		return frame + deepest
 	}
-	for _, function := range []string{"sequester_verify", "sequester_verify_consistency", "sequester_accept_image", "sequester_follow"} {
+	for _, function := range []string{
+		"sequester_verify", "sequester_verify_consistency", "sequester_accept_image", "sequester_follow",
+		"sequester_permit_identity", "sequester_permit_pair", "sequester_permit_ask", "sequester_permit_accept",
+	} {
 		bound := depth(function)
 		t.Logf("%s: at most %d bytes", function, bound)
 		if bound > cverifier.StackBudget {

@@ -160,6 +160,9 @@ func TestEveryResultIsExpectedByATest(t *testing.T) {
 	for _, c := range deviceCases(t) {
 		expected[c.want] = true
 	}
+	for _, c := range permitCases(t) {
+		expected[c.want] = true
+	}
 	header, err := os.ReadFile("../include/sequester.h")
 	if err != nil {
 		t.Fatal(err)

@@ -9,6 +9,7 @@ typedef unsigned long long length;
 
 int __real_crypto_hash_sha256_update(crypto_hash_sha256_state *, const uint8_t *, length);
 int __real_crypto_sign_ed25519_verify_detached(const uint8_t *, const uint8_t *, length, const uint8_t *);
+int __real_crypto_sign_ed25519_detached(uint8_t *, length *, const uint8_t *, length, const uint8_t *);
 
 static void touch(const volatile uint8_t *data, length size)
 {
@@ -35,4 +36,13 @@ int __wrap_crypto_sign_ed25519_verify_detached(const uint8_t *signature, const u
 #else
     return __real_crypto_sign_ed25519_verify_detached(signature, message, size, key);
 #endif
+}
+
+int __wrap_crypto_sign_ed25519_detached(uint8_t *signature, length *signature_size, const uint8_t *message, length size,
+                                        const uint8_t *secret)
+{
+    touch(signature, crypto_sign_ed25519_BYTES);
+    touch(message, size);
+    touch(secret, crypto_sign_ed25519_SECRETKEYBYTES);
+    return __real_crypto_sign_ed25519_detached(signature, signature_size, message, size, secret);
 }

@@ -3,13 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "sequester.h"
+#include "permit_call.h"
 
-enum { VERIFY, VERIFY_CONSISTENCY, ACCEPT_IMAGE, FOLLOW, OPERATIONS };
-enum {
-    NO_MISUSE, NULL_PINS, NULL_STATE, NULL_FILE, NULL_IMAGE, NULL_OUTPUT,
-    NULL_LOGS, NULL_WITNESSES, NULL_GROUPS, NULL_POLICIES, IMAGE_IN_OUTPUT, MISUSES
-};
 enum { MAX_ROWS = 40, NAME_SIZE = 32 };
 
 /* Each table and text has a block of exactly its size, so that AddressSanitizer
@@ -18,7 +13,7 @@ typedef struct {
     const uint8_t *data;
     size_t size;
     bool failed;
-    void *blocks[2 * MAX_ROWS + 5];
+    void *blocks[2 * MAX_ROWS + 8];
     size_t block_count;
 } reader;
 
@@ -31,6 +26,7 @@ typedef struct {
     uint8_t image[SEQUESTER_HASH_SIZE];
     const uint8_t *file;
     size_t file_size;
+    permit_call permit;
 
     sequester_result result;
     sequester_receipt receipt;
@@ -109,6 +105,21 @@ static void take_trust(reader *r, sequester_trust *trust)
     trust->groups = groups;
 }
 
+static void take_permit_call(reader *r, permit_call *p)
+{
+    size_t size;
+    take(r, p->seed, sizeof p->seed);
+    take(r, p->question.nonce, sizeof p->question.nonce);
+    p->question.scope = take_text(r, 1, &size);
+    p->question.params = take_text(r, 1, &size);
+    p->message.capacity = (size_t)take_number(r, 2 * SEQUESTER_MAX_REQUEST_SIZE);
+    p->message.data = allocate(r, p->message.capacity);
+    p->pins.waive_quorum = take_number(r, 1) != 0;
+    take(r, &p->pending, sizeof p->pending);
+    take(r, &p->now, sizeof p->now);
+    p->question.monotonic_ms = p->now.monotonic_ms;
+}
+
 static void take_call(reader *r, call *c)
 {
     c->operation = take_number(r, OPERATIONS - 1);
@@ -132,6 +143,7 @@ static void take_call(reader *r, call *c)
     take(r, c->old.root, sizeof c->old.root);
     take(r, c->image, sizeof c->image);
     c->file = take_text(r, 0, &c->file_size);
+    take_permit_call(r, &c->permit);
 
     switch (c->misuse) {
     case NULL_LOGS: c->pins.trust.logs = NULL; break;
@@ -189,6 +201,19 @@ static runner_cost invoke_checked(call *c)
     return cost;
 }
 
+static runner_cost invoke_permit_call(call *c)
+{
+    permit_call *p = &c->permit;
+    p->operation = c->operation;
+    p->misuse = c->misuse;
+    p->pins.trust = c->pins.trust;
+    p->file = c->file;
+    p->file_size = c->file_size;
+    runner_cost cost = permit_call_invoke(p);
+    c->result = p->result;
+    return cost;
+}
+
 static uint8_t *put(uint8_t *out, const void *data, size_t size)
 {
     memcpy(out, data, size);
@@ -216,6 +241,10 @@ static void put_answer(uint8_t *answer, const call *c, runner_cost cost)
     for (size_t i = 0; i < sizeof hashes / sizeof *hashes; i++) {
         out = put(out, hashes[i], SEQUESTER_HASH_SIZE);
     }
+    const permit_call *p = &c->permit;
+    const uint64_t numbers[] = {p->permit.index, p->permit.time, p->permit.expires};
+    out = put(put(out, &p->pending, sizeof p->pending), numbers, sizeof numbers);
+    out = put(put(out, p->permit.reason, sizeof p->permit.reason), p->message_sha256, sizeof p->message_sha256);
     require(out == answer + RUNNER_ANSWER_SIZE);
 }
 
@@ -226,7 +255,7 @@ bool runner_answer(const uint8_t *request, size_t size, uint8_t answer[RUNNER_AN
     memset(&c, 0, sizeof c);
     take_call(&r, &c);
     if (!r.failed) {
-        put_answer(answer, &c, invoke_checked(&c));
+        put_answer(answer, &c, c.operation < PERMIT_PAIR ? invoke_checked(&c) : invoke_permit_call(&c));
     }
     while (r.block_count > 0) {
         free(r.blocks[--r.block_count]);

@@ -54,18 +54,53 @@ func (b Build) Costs(t testing.TB) []Cost {
 		receipt = max(receipt, int(without.Instructions))
 		cosignature = max(cosignature, int(with.Instructions)-int(without.Instructions))
 	}
-	return []Cost{
-		{"flash", "bytes", b.flash(t), 48_000},
+	return append([]Cost{
+		{"flash", "bytes", flash(b.Footprint(t, ForUpdates)), 48_000},
 		{"stack", "bytes", stack, StackBudget},
 		{"receipt from a million entries", "instructions", receipt, 3_500_000},
 		{"each cosignature", "instructions", cosignature, 2_500_000},
+	}, b.permitCosts(t, log, alone)...)
+}
+
+// permitCosts measures asking for a permit, and accepting it from a log of a million entries.
+func (b Build) permitCosts(t testing.TB, log forge.Key, pins Pins) []Cost {
+	var requests []Request
+	for i := range uint64(16) {
+		question := SomeQuestion()
+		question.Nonce = forge.Digest(fmt.Sprint(i))
+		file := []byte(forge.Prove(question.Permit(), 500_000+i, 1_000_000, log).String())
+		requests = append(requests, Request{Operation: PermitAsk, Permit: question}, Request{Operation: PermitAccept, Pins: pins, Permit: question.Asked(), File: file})
+	}
+	var stack, ask, accept int
+	for pair := range slices.Chunk(b.QEMU(t, requests...), 2) {
+		asked, accepted := pair[0], pair[1]
+		if asked.Result() != "ok" || accepted.Result() != "ok" {
+			t.Fatalf("the results are %s and %s", asked.Result(), accepted.Result())
+		}
+		stack = max(stack, int(asked.StackBytes), int(accepted.StackBytes))
+		ask, accept = max(ask, int(asked.Instructions)), max(accept, int(accepted.Instructions))
+	}
+	return []Cost{
+		{"flash for permits", "bytes", flash(b.Footprint(t, ForPermits)), 96_000},
+		{"stack for permits", "bytes", stack, StackBudget},
+		{"signing a request", "instructions", ask, 2_000_000},
+		{"permit from a million entries", "instructions", accept, 3_500_000},
 	}
 }
 
-// Footprint opens the library as linked with all that it needs, and nothing else.
-func (b Build) Footprint(t testing.TB) *elf.File {
+// Part is the functions of one header.
+type Part string
+
+// The parts.
+const (
+	ForUpdates Part = "rv32/footprint.elf"
+	ForPermits Part = "rv32/permit-footprint.elf"
+)
+
+// Footprint opens a part of the library as linked with all that it needs, and nothing else.
+func (b Build) Footprint(t testing.TB, part Part) *elf.File {
 	t.Helper()
-	file, err := elf.Open(b.path(t, "rv32/footprint.elf"))
+	file, err := elf.Open(b.path(t, string(part)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,8 +108,8 @@ func (b Build) Footprint(t testing.TB) *elf.File {
 	return file
 }
 
-func (b Build) flash(t testing.TB) (size int) {
-	for _, segment := range b.Footprint(t).Progs {
+func flash(linked *elf.File) (size int) {
+	for _, segment := range linked.Progs {
 		if segment.Type == elf.PT_LOAD {
 			size += int(segment.Filesz)
 		}

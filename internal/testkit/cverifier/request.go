@@ -13,7 +13,7 @@ import (
 	"github.com/sequester/sequester/ledger/receipt"
 )
 
-// Operation is a function of sequester.h.
+// Operation is a function of sequester.h or sequester_permit.h.
 type Operation uint64
 
 // The operations.
@@ -22,6 +22,9 @@ const (
 	VerifyConsistency
 	AcceptImage
 	Follow
+	PermitPair
+	PermitAsk
+	PermitAccept
 )
 
 // Misuse is a mistake in a call's arguments.
@@ -39,6 +42,9 @@ const (
 	NullGroups
 	NullPolicies
 	ImageInOutput // the image's digest is the output's own artifact field
+	NullIdentity
+	DamagedIdentity
+	NullScope
 )
 
 // Request is one call.
@@ -50,6 +56,7 @@ type Request struct {
 	Old       *Checkpoint
 	Image     [32]byte
 	File      []byte
+	Permit    PermitCall
 }
 
 // Pins is sequester_pins.
@@ -153,6 +160,9 @@ func (r Request) Marshal() []byte {
 	e.put(len(r.Pins.Groups), r.Pins.Groups, r.Pins.Quorum)
 	e.put(r.Pins.Repo, len(r.Pins.Policies), r.Pins.Policies, r.Pins.AllowOwner, r.Pins.Follow)
 	e.put(r.State != nil, orZero(r.State), r.Old != nil, orZero(r.Old), r.Image, len(r.File), r.File)
+	p := r.Permit
+	e.put(p.Seed, p.Nonce, len(p.Scope), []byte(p.Scope), len(p.Params), []byte(p.Params))
+	e.put(p.Capacity, p.WaiveQuorum, p.Pending, p.MonotonicMS, p.UnixSeconds)
 	return e.Bytes()
 }
 

@@ -27,6 +27,8 @@ type Answer struct {
 	IDSize, HasBase, HasArtifact, Authorizes                              uint32
 	Root                                                                  [32]byte
 	Repo, Commit, Tree, Base, Content, Packet, Policy, Evidence, Artifact [32]byte
+
+	Permit PermitAnswer
 }
 
 // Result is what sequester_result_name returned.

@@ -22,6 +22,11 @@ func Statement(changes ...string) string {
 		digest("content", 32), digest("packet", 32), digest("policy", 32), digest("evidence", 32), digest("artifact", 32),
 		"attempt 1", "round 2", "basis model", "verdict approve", "authorizes yes", fmt.Sprint("time ", Time),
 	}
+	return Change(lines, changes...)
+}
+
+// Change joins the lines of an entry, after making changes as [Statement] does.
+func Change(lines []string, changes ...string) string {
 	var added []string
 	for _, change := range changes {
 		name, _, _ := strings.Cut(change, " ")
