@@ -29,6 +29,11 @@ type DeviceHeaderOptions struct {
 	Policies []string
 	// Follow makes the device follow the log by consistency proofs.
 	Follow bool
+	// Permits makes the device take permits. Without a repository and policies it
+	// takes nothing else.
+	Permits bool
+	// UnwitnessedPermits exempts permits from the trust file's quorum.
+	UnwitnessedPermits bool
 	// Out is a file to write the header to, or "".
 	Out string
 }
@@ -36,15 +41,20 @@ type DeviceHeaderOptions struct {
 // DeviceHeader returns the C header of a device's pins, and the name of the
 // repository that it pins, unless only its digest was given.
 func DeviceHeader(ctx context.Context, options DeviceHeaderOptions) (header []byte, repository string, err error) {
-	pins := device.Pins{Follow: options.Follow}
+	pins := device.Pins{Follow: options.Follow, Permits: options.Permits, WaiveQuorum: options.UnwitnessedPermits}
+	if options.UnwitnessedPermits && !options.Permits {
+		return nil, "", problem.Input("--unwitnessed-permits is for a device that takes permits").Hint("pass --permits too")
+	}
 	if pins.Trust, err = loadTrust(options.Key); err != nil {
 		return nil, "", err
 	}
-	if pins.Policies, err = options.policyDigests(); err != nil {
-		return nil, "", err
-	}
-	if repository, pins.Repo, err = options.repository(ctx); err != nil {
-		return nil, "", err
+	if options.takesUpdates() {
+		if pins.Policies, err = options.policyDigests(); err != nil {
+			return nil, "", err
+		}
+		if repository, pins.Repo, err = options.repository(ctx); err != nil {
+			return nil, "", err
+		}
 	}
 	if header, err = pins.Header(); err != nil {
 		return nil, "", err
@@ -56,6 +66,10 @@ func DeviceHeader(ctx context.Context, options DeviceHeaderOptions) (header []by
 		return nil, "", err
 	}
 	return header, repository, home.Replace(options.Out, header)
+}
+
+func (o DeviceHeaderOptions) takesUpdates() bool {
+	return !o.Permits || o.Repo != "" || o.Dir != "" || len(o.Policies) > 0 || o.Follow
 }
 
 func (o DeviceHeaderOptions) policyDigests() (digests [][32]byte, err error) {
@@ -140,12 +154,20 @@ type DeviceState struct {
 	InstalledIndex *uint64 `json:"installed_index"`
 	// FollowedSize is that of the checkpoint that the device has followed the log to.
 	FollowedSize *uint64 `json:"followed_size"`
+	// Key and Acts are those of a device that takes permits: its public key, and how
+	// often it has acted since its reset.
+	Key  string  `json:"key,omitempty"`
+	Acts *uint64 `json:"acts,omitempty"`
+}
+
+func deviceState(a device.Answer) DeviceState {
+	return DeviceState{InstalledIndex: a.Installed, FollowedSize: a.Followed, Key: a.Key, Acts: a.Acts}
 }
 
 // DeviceStatus asks a device for its state.
 func DeviceStatus(ctx context.Context, port DevicePort) (DeviceState, error) {
 	answer, err := device.Port(port).Ask(ctx, device.Request{})
-	return DeviceState{InstalledIndex: answer.Installed, FollowedSize: answer.Followed}, err
+	return deviceState(answer), err
 }
 
 // DeviceSendOptions name the files for a device to judge.
@@ -174,10 +196,7 @@ func DeviceSend(ctx context.Context, options DeviceSendOptions) (DeviceAnswer, e
 		return DeviceAnswer{}, err
 	}
 	answer, err := device.Port(options.Port).Ask(ctx, request)
-	return DeviceAnswer{
-		Accepted: answer.Outcome == device.Accepted, Reason: answer.Reason,
-		DeviceState: DeviceState{InstalledIndex: answer.Installed, FollowedSize: answer.Followed},
-	}, err
+	return DeviceAnswer{Accepted: answer.Outcome == device.Accepted, Reason: answer.Reason, DeviceState: deviceState(answer)}, err
 }
 
 func (o DeviceSendOptions) request(ctx context.Context) (request device.Request, err error) {

@@ -34,10 +34,11 @@ func deviceCommand() *cobra.Command {
 
 func deviceHeaderCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "header --key KEY --repo NAME --policy DIGEST", Args: cobra.NoArgs,
+		Use: "header --key KEY [--repo NAME --policy DIGEST] [--permits]", Args: cobra.NoArgs,
 		Short: "Write the C header of what a device demands of a receipt",
 		Example: `  sequester device header --key ledger.vkey --repo example.com/acme/lamp \
-    --policy "$(sequester policy digest --host builtin)" --out sequester_pins.h`,
+    --policy "$(sequester policy digest --host builtin)" --out sequester_pins.h
+  sequester device header --key ledger.vkey --permits --out sequester_pins.h`,
 	}
 	var options orchestrator.DeviceHeaderOptions
 	flags := cmd.Flags()
@@ -45,6 +46,8 @@ func deviceHeaderCommand() *cobra.Command {
 	flags.StringVar(&options.Repo, "repo", "", "the repository's `NAME`, or its SHA-256")
 	flags.StringArrayVar(&options.Policies, "policy", nil, "accept reviews under the policy with this `DIGEST`; may be repeated")
 	flags.BoolVar(&options.Follow, "follow", false, "follow the log by consistency proofs")
+	flags.BoolVar(&options.Permits, "permits", false, "take permits; without a repository and a policy, take nothing else")
+	flags.BoolVar(&options.UnwitnessedPermits, "unwitnessed-permits", false, "exempt permits from the trust file's quorum")
 	flags.StringVar(&options.Out, "out", "", "write this `FILE` instead of standard output")
 	flags.StringVarP(&options.Dir, dirFlag, "C", "", "instead of --repo, a folder `DIR` of the repository")
 	addConfigFlag(cmd, &options.Choices)
@@ -114,7 +117,7 @@ that the receipt names, and remembers nothing.
 func deviceStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status --port PATH", Args: cobra.NoArgs,
-		Short:   "Print what a device has installed, and how far it has followed the log",
+		Short:   "Print what a device has installed and followed, or its key and how often it acted",
 		Example: "  sequester device status --port /dev/ttyACM0",
 	}
 	var port orchestrator.DevicePort
@@ -150,6 +153,9 @@ func describeDeviceAnswer(answer orchestrator.DeviceAnswer, withImage bool) []by
 }
 
 func describeDeviceState(state orchestrator.DeviceState) string {
+	if state.Acts != nil {
+		return fmt.Sprintf("  Key   %s\n  Acts  %d\n", state.Key, *state.Acts)
+	}
 	installed, followed := "nothing", "nothing"
 	if state.InstalledIndex != nil {
 		installed = fmt.Sprintf("entry %d", *state.InstalledIndex)

@@ -4,6 +4,9 @@
 
 #include <stddef.h>
 
+/* The port of the first UART. */
+#define BOARD_CONSOLE 0
+
 void board_init(void);
 
 /* Waits for a byte on any serial port, and says which port it came from. */

@@ -165,6 +165,14 @@ void frame_put(frame_answer *answer, const char *text)
     put(answer, text, strlen(text));
 }
 
+void frame_put_hex(frame_answer *answer, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        put(answer, &hex_digits[bytes[i] >> 4], 1);
+        put(answer, &hex_digits[bytes[i] & 15], 1);
+    }
+}
+
 /* Doubles a decimal number once for each bit: 64-bit division would cost a
  * kilobyte of library code. */
 void frame_put_number(frame_answer *answer, uint64_t number)

@@ -8,6 +8,9 @@
 
 #define FRAME_MAX_REQUEST 65536u /* between its ">" and its line feed */
 #define FRAME_ID_SIZE 8u
+#ifndef FRAME_MAX_ANSWER
+#define FRAME_MAX_ANSWER 192u /* a program that says more sets it */
+#endif
 
 typedef struct {
     char *at;
@@ -23,7 +26,7 @@ typedef struct {
 } frame_request;
 
 typedef struct {
-    char text[192];
+    char text[FRAME_MAX_ANSWER];
     size_t size;
 } frame_answer;
 
@@ -38,6 +41,7 @@ bool frame_unhex(frame_text *text);
 
 void frame_begin(frame_answer *answer, const frame_request *request);
 void frame_put(frame_answer *answer, const char *text);
+void frame_put_hex(frame_answer *answer, const uint8_t *bytes, size_t size);
 void frame_put_number(frame_answer *answer, uint64_t number);
 void frame_end(frame_answer *answer);
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "board.h"
-#include "frame.h"
 #include "sequester.h"
 #include "sequester_pins.h"
+#include "serve.h"
 
 typedef struct {
     frame_text receipt, artifact, consistency; /* .at is NULL where absent */
@@ -64,35 +64,18 @@ static sequester_result decide(const check_fields *fields)
     return result;
 }
 
-static void put_outcome(frame_answer *answer, const frame_request *request)
+bool program_answer(frame_answer *answer, frame_text verb, frame_text body)
 {
-    if (request->error != NULL) {
-        frame_put(answer, " error reason=");
-        frame_put(answer, request->error);
-        return;
-    }
-    frame_text body = request->body;
-    frame_text verb = frame_cut(&body, ' ');
     check_fields fields;
-    if (frame_is(verb, "status") && body.size == 0) {
-        frame_put(answer, " ready");
-    } else if (frame_is(verb, "check") && parse_check(body, &fields)) {
-        sequester_result result = decide(&fields);
-        if (result == SEQUESTER_OK) {
-            frame_put(answer, " accepted");
-        } else {
-            frame_put(answer, " refused reason=");
-            frame_put(answer, sequester_result_name(result));
-        }
-    } else {
-        frame_put(answer, " error reason=bad-request");
+    if (!frame_is(verb, "check") || !parse_check(body, &fields)) {
+        return false;
     }
+    serve_put_result(answer, decide(&fields));
+    return true;
 }
 
-static void respond(frame_answer *answer, const frame_request *request)
+void program_put_state(frame_answer *answer)
 {
-    frame_begin(answer, request);
-    put_outcome(answer, request);
     if (state.has_installed) {
         frame_put(answer, " installed=");
         frame_put_number(answer, state.installed_index);
@@ -101,35 +84,11 @@ static void respond(frame_answer *answer, const frame_request *request)
         frame_put(answer, " followed=");
         frame_put_number(answer, state.followed_size);
     }
-    frame_end(answer);
-}
-
-/* A sender that missed an answer asks again. It must get the same one, and not
- * hear that the image it has just installed is a rollback. */
-static const frame_answer *answer_to(const frame_request *request)
-{
-    static frame_request last;
-    static frame_answer last_answer, error;
-
-    if (request->error != NULL) {
-        respond(&error, request);
-        return &error;
-    }
-    if (request->checksum != last.checksum || memcmp(request->id, last.id, FRAME_ID_SIZE) != 0) {
-        last = *request;
-        respond(&last_answer, request);
-    }
-    return &last_answer;
 }
 
 int main(void)
 {
     board_init();
     sequester_state_init(&state);
-    for (;;) {
-        frame_request request;
-        frame_receive(&request);
-        const frame_answer *answer = answer_to(&request);
-        board_send(request.port, answer->text, answer->size);
-    }
+    serve_forever();
 }

@@ -39,7 +39,7 @@
 /* Some tenths of a second at the ROM's clock rate. */
 #define USB_PATIENCE 1000000
 
-enum { PORT_UART, PORT_USB };
+enum { PORT_UART = BOARD_CONSOLE, PORT_USB };
 
 /* In flash-boot mode a watchdog runs even while its enable bit is clear. The
  * super watchdog is told to feed itself. */

@@ -16,7 +16,7 @@ char board_receive(int *port)
 {
     while (!(UART_LINE_STATUS & DATA_READY)) {
     }
-    *port = 0;
+    *port = BOARD_CONSOLE;
     return (char)UART_DATA;
 }
 

@@ -4,6 +4,7 @@ package device
 
 import (
 	"bytes"
+	"encoding/hex"
 	"fmt"
 	"hash/crc32"
 	"strconv"
@@ -16,8 +17,15 @@ const (
 	protocol = "sequester/1"
 	// These count the bytes between a frame's first one and its line ending.
 	maxRequest = 64 << 10
-	maxAnswer  = 1 << 10
+	maxAnswer  = 8 << 10
 )
+
+// Message is something that a device can be sent.
+type Message interface {
+	frame(id string) ([]byte, error)
+	// takes reports whether an outcome is one that this message can have.
+	takes(Outcome) bool
+}
 
 // Request asks whether a receipt authorizes an image or, with no receipt, only
 // for the device's state.
@@ -35,38 +43,49 @@ const (
 	Ready    Outcome = "ready"
 	Accepted Outcome = "accepted"
 	Refused  Outcome = "refused"
+	Signed   Outcome = "signed"
 	failed   Outcome = "error"
 )
 
-// Answer is what a device said. Its text is only ever lower-case letters,
-// digits and hyphens.
+// Answer is what a device said. Its strings hold only letters, digits and - _ .
 type Answer struct {
 	Outcome   Outcome
 	Reason    string
 	Installed *uint64 // the index of the installed image's entry
 	Followed  *uint64 // the size of the followed checkpoint
+
+	// These are the permit program's.
+	Message  []byte  // what it signed, for the authority; untrusted
+	Decision string  // the authority's reason, from a permit that the device verified
+	Entry    *uint64 // that permit's index
+	Key      string
+	Acts     *uint64 // how often it has acted since its reset
 }
 
 func (r Request) frame(id string) ([]byte, error) {
-	body := fmt.Appendf(nil, "%s %s status", protocol, id)
+	words := "status"
 	if r.Receipt != nil {
-		body = fmt.Appendf(nil, "%s %s check receipt=%x", protocol, id, r.Receipt)
+		words = fmt.Sprintf("check receipt=%x", r.Receipt)
 	}
 	if r.Artifact != "" {
-		body = fmt.Appendf(body, " artifact=%s", r.Artifact)
+		words += " artifact=" + r.Artifact
 	}
 	if r.Consistency != nil {
-		body = fmt.Appendf(body, " consistency=%x", r.Consistency)
+		words += fmt.Sprintf(" consistency=%x", r.Consistency)
 	}
+	return seal(id, words)
+}
+
+func seal(id, words string) ([]byte, error) {
+	body := fmt.Appendf(nil, "%s %s %s", protocol, id, words)
 	body = append(body, checksum(body)...)
 	if len(body) > maxRequest {
-		return nil, problem.Input("the files have %d bytes, too many for the serial protocol", len(r.Receipt)+len(r.Consistency)).
+		return nil, problem.Input("the files have about %d bytes, too many for the serial protocol", len(words)/2).
 			Hint("a receipt and its consistency file must be under 32,000 bytes together")
 	}
 	return fmt.Appendf(nil, ">%s\n", body), nil
 }
 
-// takes reports whether an outcome is one that this request can have.
 func (r Request) takes(outcome Outcome) bool {
 	if r.Receipt == nil {
 		return outcome == Ready
@@ -119,6 +138,16 @@ func parseAnswer(line []byte, id string) (Answer, bool) {
 			answer.Installed, ok = parseNumber(value)
 		case "followed":
 			answer.Followed, ok = parseNumber(value)
+		case "message":
+			answer.Message, ok = parseHex(value)
+		case "decision":
+			answer.Decision, ok = value, isDecision(value)
+		case "entry":
+			answer.Entry, ok = parseNumber(value)
+		case "key":
+			answer.Key, ok = value, len(value) == 64 && strings.Trim(value, "0123456789abcdef") == ""
+		case "acts":
+			answer.Acts, ok = parseNumber(value)
 		}
 		if !ok {
 			return Answer{}, false
@@ -129,6 +158,15 @@ func parseAnswer(line []byte, id string) (Answer, bool) {
 
 func isWord(s string) bool {
 	return s != "" && len(s) <= 40 && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-") == ""
+}
+
+func isDecision(s string) bool {
+	return s != "" && len(s) <= 128 && strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.") == ""
+}
+
+func parseHex(s string) ([]byte, bool) {
+	data, err := hex.DecodeString(s)
+	return data, err == nil
 }
 
 func parseNumber(s string) (*uint64, bool) {

@@ -51,6 +51,9 @@ func TestOnlyAWholeAnswerToThisRequestCounts(t *testing.T) {
 		"an echo":           strings.Replace(answerLine("sequester/1 0badcafe accepted"), "<", ">", 1),
 		"an escape":         answerLine("sequester/1 0badcafe refused reason=a\x1b[2Jb"),
 		"a loud outcome":    answerLine("sequester/1 0badcafe \x07"),
+		"a loud decision":   answerLine("sequester/1 0badcafe refused reason=denied decision=a\x1b[2Jb"),
+		"a short key":       answerLine("sequester/1 0badcafe ready key=00"),
+		"half a byte":       answerLine("sequester/1 0badcafe signed message=0"),
 		"a huge number":     answerLine("sequester/1 0badcafe accepted installed=18446744073709551616"),
 		"a long line":       answerLine("sequester/1 0badcafe accepted x=" + strings.Repeat("x", maxAnswer)),
 	} {
@@ -70,9 +73,10 @@ func TestOnlyAWholeAnswerToThisRequestCounts(t *testing.T) {
 
 func FuzzAnswer(f *testing.F) {
 	f.Add("refused reason=stale installed=3 followed=9")
+	f.Add("refused reason=denied decision=scope_revoked entry=4 acts=1 message=00 key=" + strings.Repeat("a", 64))
 	f.Fuzz(func(t *testing.T, rest string) {
 		for _, answer := range scan(answerLine("sequester/1 " + testID + " " + rest)) {
-			if strings.ContainsFunc(string(answer.Outcome)+answer.Reason, func(r rune) bool { return r <= ' ' || r > 'z' }) {
+			if strings.ContainsFunc(string(answer.Outcome)+answer.Reason+answer.Decision+answer.Key, func(r rune) bool { return r <= ' ' || r > 'z' }) {
 				t.Errorf("%+v is not plain text", answer)
 			}
 		}

@@ -22,14 +22,17 @@ const (
 
 // Pins is what a device demands of a receipt.
 type Pins struct {
-	Trust    *receipt.Trust
+	Trust *receipt.Trust
+	// These are for updates, which a device without Policies does not take.
 	Repo     [32]byte
 	Policies [][32]byte
 	Follow   bool
+	// Permits makes it take permits, and WaiveQuorum takes those without cosignatures.
+	Permits, WaiveQuorum bool
 }
 
-// Header returns C that defines sequester_pinned. Names from the trust file
-// appear in it only as escaped strings, never in a comment.
+// Header returns C that defines sequester_pinned, sequester_pinned_permits or both.
+// Names from the trust file appear in it only as escaped strings, never in a comment.
 func (p Pins) Header() ([]byte, error) {
 	logs, err := logRows(p.Trust.Logs())
 	if err != nil {
@@ -40,9 +43,8 @@ func (p Pins) Header() ([]byte, error) {
 		return nil, err
 	}
 	groups, quorum := groupRows(p.Trust)
-	var policies []string
-	for _, policy := range p.Policies {
-		policies = append(policies, cBytes(policy[:]))
+	if err := p.checkPermits(); err != nil {
+		return nil, err
 	}
 
 	var h header
@@ -51,29 +53,61 @@ func (p Pins) Header() ([]byte, error) {
 #define SEQUESTER_PINS_H
 
 #include "sequester.h"
-
 `)
-	logTable := h.table("sequester_log", "logs", "", logs)
-	witnessTable := h.table("sequester_witness", "witnesses", "", witnesses)
-	groupTable := h.table("sequester_group", "groups", "", groups)
-	policyTable := h.table("uint8_t", "policies", "[SEQUESTER_HASH_SIZE]", policies)
-	fmt.Fprintf(&h, `static const sequester_pins sequester_pinned = {
-    .trust = {
+	if p.Permits {
+		h.WriteString("#include \"sequester_permit.h\"\n")
+	}
+	h.WriteString("\n")
+	trust := fmt.Sprintf(`{
         .logs = %s, .log_count = %d,
         .witnesses = %s, .witness_count = %d,
         .groups = %s, .group_count = %d,
         .quorum = %s,
-    },
+    }`, h.table("sequester_log", "logs", "", logs), len(logs), h.table("sequester_witness", "witnesses", "", witnesses), len(witnesses),
+		h.table("sequester_group", "groups", "", groups), len(groups), quorum)
+	if len(p.Policies) > 0 {
+		p.writeUpdatePins(&h, trust)
+	}
+	if p.Permits {
+		fmt.Fprintf(&h, `static const sequester_permit_pins sequester_pinned_permits = {
+    .trust = %s,
+    .waive_quorum = %t,
+};
+
+`, trust, p.WaiveQuorum)
+	}
+	h.WriteString("#endif\n")
+	return []byte(h.String()), nil
+}
+
+func (p Pins) writeUpdatePins(h *header, trust string) {
+	var policies []string
+	for _, policy := range p.Policies {
+		policies = append(policies, cBytes(policy[:]))
+	}
+	policyTable := h.table("uint8_t", "policies", "[SEQUESTER_HASH_SIZE]", policies)
+	fmt.Fprintf(h, `static const sequester_pins sequester_pinned = {
+    .trust = %s,
     .repo = %s,
     .policies = %s, .policy_count = %d,
     .allow_owner = false,
     .follow = %t,
 };
 
-#endif
-`, logTable, len(logs), witnessTable, len(witnesses), groupTable, len(groups), quorum,
-		cBytes(p.Repo[:]), policyTable, len(policies), p.Follow)
-	return []byte(h.String()), nil
+`, trust, cBytes(p.Repo[:]), policyTable, len(policies), p.Follow)
+}
+
+// checkPermits refuses pins under which a device would never act.
+func (p Pins) checkPermits() error {
+	switch {
+	case !p.Permits:
+	case !slices.ContainsFunc(p.Trust.Logs(), func(log receipt.Log) bool { return log.Standing == receipt.Active }):
+		return problem.Input("no log is active, so the device would take no permit").Hint("add the key of the log in use")
+	case p.Trust.Quorum() != "" && !p.WaiveQuorum:
+		return problem.Input("the trust file has a quorum, and a permit is issued before any witness has seen it").
+			Hint("pass --unwitnessed-permits to take permits on the ledger's signature alone; updates still need the quorum")
+	}
+	return nil
 }
 
 type header struct{ strings.Builder }

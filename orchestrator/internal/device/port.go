@@ -31,7 +31,7 @@ type Port struct {
 
 // Ask sends a request, again and again if need be, until the device has answered
 // it or the time is up. A refusal is an answer.
-func (p Port) Ask(ctx context.Context, request Request) (Answer, error) {
+func (p Port) Ask(ctx context.Context, request Message) (Answer, error) {
 	id := newID()
 	frame, err := request.frame(id)
 	if err != nil {
@@ -116,7 +116,7 @@ func repeat(ctx context.Context, port io.Writer, frame []byte, interval time.Dur
 	}
 }
 
-func (p Port) await(ctx context.Context, port serial.Port, request Request, id string) (Answer, error) {
+func (p Port) await(ctx context.Context, port serial.Port, request Message, id string) (Answer, error) {
 	if err := port.SetReadTimeout(readInterval); err != nil {
 		return Answer{}, err
 	}
@@ -137,7 +137,7 @@ func (p Port) await(ctx context.Context, port serial.Port, request Request, id s
 				damaged = true
 			default:
 				return Answer{}, problem.Refused("the device did not take the request, and said: %s %s", answer.Outcome, answer.Reason).
-					Hint("build its program from the same release as this command")
+					Hint("`device send` needs firmware/serial, and `device pair` and `device ask` need firmware/permit, of the same release as this command")
 			}
 		}
 	}
