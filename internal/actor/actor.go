@@ -18,6 +18,8 @@ var (
 	ErrPending = errors.New("the pairing is not approved yet")
 	// ErrNotFound is an actor, code, call or namespace that the owner named in vain.
 	ErrNotFound = errors.New("not found")
+	// ErrReplayed is a device's request whose nonce has an answer, or is about to.
+	ErrReplayed = errors.New("the request's nonce was used before")
 	// ErrBusy is a limit that may pass.
 	ErrBusy = errors.New("too many at once")
 )

@@ -213,7 +213,17 @@ func TestADevicesNonceGetsOneAnswer(t *testing.T) {
 	asks := func(nonce byte, want actor.Reason) {
 		t.Helper()
 		request := actor.Request{Key: actor.KeyOf(key), Nonce: [32]byte{nonce}, Scope: "unlock", Params: "{}"}
-		index, d, err := must(h.ReadDeviceRequest(request.Sign(key))).Answer(t.Context())
+		before, admitted := len(h.records), false
+		index, d, err := must(h.ReadDeviceRequest(request.Sign(key))).Answer(t.Context(), func(*Caller) error {
+			admitted = true
+			return nil
+		})
+		if want == actor.NonceReplayed {
+			if !errors.Is(err, actor.ErrReplayed) || admitted || len(h.records) != before {
+				t.Errorf("a replay gave %v and %d entries; admitted: %t", err, len(h.records)-before, admitted)
+			}
+			return
+		}
 		h.wants(must(d, err), want)
 		permit := actor.PermitRecord{Key: request.Key, Request: request.Digest(), Nonce: request.NonceDigest(), Allowed: d.Allowed, Reason: want, Expires: h.time().Unix() + 30}
 		if h.records[index] != permit {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/sequester/sequester/authority/internal/amount"
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/problem"
 )
 
 // permitLife is how long after asking a device may act, besides any wait for the owner.
@@ -31,25 +31,27 @@ func (a *Authority) ReadDeviceRequest(signed []byte) (*DeviceRequest, error) {
 }
 
 // Answer decides the request, and returns the index of the permit, whose receipt is for
-// the device. A nonce gets one answer; after that it is only denied.
-func (r *DeviceRequest) Answer(ctx context.Context) (permit uint64, _ actor.Decision, err error) {
+// the device. A nonce gets one answer. Anyone who has seen a request can send it again, so
+// a replay is actor.ErrReplayed and records nothing. Only then may admit turn it away.
+func (r *DeviceRequest) Answer(ctx context.Context, admit func(*Caller) error) (permit uint64, _ actor.Decision, err error) {
 	a, asked := r.authority, r.authority.now()
-	q := r.prepare(actor.Call{Via: actor.ViaDevice, Scope: r.request.Scope, Input: []byte(r.request.Params)})
 	record := actor.PermitRecord{Key: r.key, Request: r.request.Digest(), Nonce: r.request.NonceDigest()}
+	replayed := problem.Refused("%w", actor.ErrReplayed).Hint("have the device ask again, with a new nonce")
 
-	_, replayed := r.member.asking.LoadOrStore(record.Nonce, true)
-	if !replayed {
-		defer r.member.asking.Delete(record.Nonce)
-		used, err := a.options.Log.Get(record.UsedNonce().Key)
-		if err != nil {
-			return 0, actor.Decision{}, err
-		}
-		replayed = used != nil
+	if _, busy := r.member.asking.LoadOrStore(record.Nonce, true); busy {
+		return 0, actor.Decision{}, replayed
 	}
-	if replayed {
-		q.unfit = &amount.Fault{Reason: actor.NonceReplayed, Explanation: "the nonce was used before"}
+	defer r.member.asking.Delete(record.Nonce)
+	if used, err := a.options.Log.Get(record.UsedNonce().Key); err != nil {
+		return 0, actor.Decision{}, err
+	} else if used != nil {
+		return 0, actor.Decision{}, replayed
+	}
+	if err := admit(r.Caller); err != nil {
+		return 0, actor.Decision{}, err
 	}
 
+	q := r.prepare(actor.Call{Via: actor.ViaDevice, Scope: r.request.Scope, Input: []byte(r.request.Params)})
 	q.follow = func(c *change, d actor.Decision) {
 		// A device has no clock, and counts the life from when it made its nonce.
 		record.Allowed, record.Reason, record.Expires = d.Allowed, d.Reason, c.at.Unix()+int64((permitLife+max(0, c.at.Sub(asked))).Seconds())
