@@ -1,6 +1,10 @@
 package actor
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+)
 
 // Via is the place where a call was judged.
 type Via string
@@ -33,6 +37,20 @@ const GateProbe = "sequester_gate_probe"
 func Tools() []string {
 	return []string{"identity_whoami", "memory_get", "memory_put", "permission_check", "cap_mint", "cap_revoke", "audit_append"}
 }
+
+// OwnToolOf returns the one of Tools that a host calls by this name, or "".
+func OwnToolOf(name string) string {
+	for _, prefix := range []string{"mcp__sequester__", "mcp_sequester_", "sequester__"} {
+		if tool, ok := strings.CutPrefix(name, prefix); ok && slices.Contains(Tools(), tool) {
+			return tool
+		}
+	}
+	return ""
+}
+
+// DenialArgument makes permission_check decide nothing, and only repeat the argument's
+// text. The broker sends such a call in place of one that is denied.
+const DenialArgument = "relayed_denial"
 
 // Reason is the stable word for why a decision went as it did.
 type Reason string

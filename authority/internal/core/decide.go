@@ -23,6 +23,27 @@ func (c *Caller) Decide(ctx context.Context, call actor.Call) (actor.Decision, e
 	return c.decide(ctx, c.prepare(call))
 }
 
+// Confirm looks again at a call that was allowed and has had to wait since. If it has lost
+// a scope, that is a denial on the record. Otherwise nothing is recorded or charged.
+func (c *Caller) Confirm(call actor.Call) (actor.Decision, error) {
+	q := c.prepare(call)
+	c.member.mu.RLock()
+	defer c.member.mu.RUnlock()
+	change := c.authority.begin(c.member)
+	if v, final := c.screen(q, change); final {
+		if v.Allowed {
+			return v.Decision, nil
+		}
+		return c.record(change, q, v)
+	}
+	for _, scope := range q.needs() {
+		if _, why := c.grantOf(scope, change.at); why != actor.Granted {
+			return c.record(change, q, c.deny(why, scope))
+		}
+	}
+	return actor.Decision{Allowed: true, Reason: actor.Granted, Scope: q.scope}, nil
+}
+
 func (c *Caller) decide(ctx context.Context, q *question) (actor.Decision, error) {
 	decision, err := c.settle(q)
 	if q.held == "" {

@@ -3,7 +3,6 @@ package core
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -80,17 +79,12 @@ func (q *question) fingerprint() string {
 	return actor.SHA256(append([]byte(q.scope+"\n"), input...))
 }
 
-// isOwnTool knows the authority's MCP tools as the hosts name them. They need no scope
+// isOwnTool knows the authority's MCP tools. They need no scope
 // at the gate, since each is judged when it gets here.
 func (q *question) isOwnTool() bool {
 	if q.via != actor.ViaWire && q.via != actor.ViaHook {
 		return false
 	}
 	_, name := q.scope.Split()
-	for _, prefix := range []string{"mcp__sequester__", "mcp_sequester_", "sequester__"} {
-		if tool, ok := strings.CutPrefix(name, prefix); ok && slices.Contains(actor.Tools(), tool) {
-			return true
-		}
-	}
-	return false
+	return actor.OwnToolOf(name) != ""
 }
