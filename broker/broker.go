@@ -8,6 +8,7 @@
 //	 -> send -> relay text, holding tool calls -> ask the Gate about each call
 //	 -> settle -> record -> release the calls and the reply's end
 //
+// A Broker does so for one reviewer's attempt, and a Switchboard for everyday agents.
 // docs/broker.md lists the routes, refusals and limits.
 package broker
 
@@ -16,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"sync"
 
 	"github.com/sequester/sequester/broker/internal/credential"
@@ -45,15 +45,11 @@ type Options struct {
 // Broker serves the route of its upstream's API for one attempt. It needs a
 // real http.Server, since it breaks the connection of a stream that failed.
 type Broker struct {
-	format    *wire.Format
-	rules     wire.Rules
-	endpoint  *url.URL
-	key       credential.Key
-	transport *transport.Transport
-	prices    Prices
-	meter     *meter.Meter
-	gate      Gate
-	recorder  Recorder
+	line
+	prices   Prices
+	meter    *meter.Meter
+	gate     Gate
+	recorder Recorder
 
 	// life ends when the time is spent or the broker stops. Its cause is a *failure.
 	life   context.Context
@@ -86,17 +82,19 @@ func New(o Options) (*Broker, error) {
 
 	format := o.Upstream.API.format()
 	b := &Broker{
-		format:    format,
-		rules:     o.Upstream.rules(base, o.Budget.OutputTokens),
-		endpoint:  base.JoinPath(format.Path),
-		key:       key,
-		transport: transport.New(transport.Options{Proxy: proxy, LoopbackOnly: base.Scheme == "http" && !o.Upstream.AllowHTTP}),
-		prices:    o.Budget.Prices,
-		meter:     meter.New(o.Budget.limit()),
-		gate:      o.Gate,
-		recorder:  o.Recorder,
-		slots:     make(chan struct{}, maxParallel),
-		spend:     Spend{OutputCap: CapSent},
+		line: line{
+			format:    format,
+			rules:     o.Upstream.rules(base, o.Budget.OutputTokens),
+			endpoint:  base.JoinPath(format.Path),
+			key:       key,
+			transport: transport.New(o.Upstream.reach(base, proxy)),
+		},
+		prices:   o.Budget.Prices,
+		meter:    meter.New(o.Budget.limit()),
+		gate:     o.Gate,
+		recorder: o.Recorder,
+		slots:    make(chan struct{}, maxParallel),
+		spend:    Spend{OutputCap: CapSent},
 	}
 	if o.Upstream.CapField == wire.NoCap {
 		b.spend.OutputCap = CapEnforcedHere
@@ -123,7 +121,8 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer cancel(nil)
 	defer context.AfterFunc(r.Context(), func() { cancel(clientLeft()) })()
 
-	c := &call{broker: b, client: client, event: Event{Call: number}}
+	c := &reviewCall{broker: b}
+	c.call = call{line: &b.line, client: client, event: Event{Call: number}, meter: b.meter, judge: c.judgeReply}
 	if f := c.run(ctx, r); f != nil {
 		client.fail(f)
 	}

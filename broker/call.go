@@ -5,64 +5,55 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
+	"net/url"
 
+	"github.com/sequester/sequester/broker/internal/credential"
 	"github.com/sequester/sequester/broker/internal/meter"
+	"github.com/sequester/sequester/broker/internal/transport"
 	"github.com/sequester/sequester/broker/internal/wire"
 )
 
-// call is one request on its way through the broker.
+// line is the way to one provider.
+type line struct {
+	format    *wire.Format
+	rules     wire.Rules
+	endpoint  *url.URL
+	key       credential.Key
+	transport *transport.Transport
+}
+
+// call is one request and its reply, whoever makes it.
 type call struct {
-	broker *Broker
+	*line
 	client *client
 	event  Event // filled in as the call goes on
 
-	request  *wire.Request
-	reserved meter.Amount
+	// meter, if set, is charged the reply's bytes.
+	meter *meter.Meter
+	// judge decides on a sound reply, before the client has any part of a tool call.
+	judge func(context.Context) *failure
+	// everyday is true for an actor's call, whose connections have to last.
+	everyday bool
+	// inquiry is true if no model runs: it counts tokens or lists models.
+	inquiry bool
 
-	reply     *wire.Reply // as far as it was read; nil if none could be
-	gated     int         // how many of its calls the Gate has had
-	usage     *wire.Usage // what the provider is known to have used; nil if unknown
-	passedCap bool        // the reply was longer than the output cap
-	withheld  []byte      // the part of the reply that waits for the record
+	request *wire.Request
 
-	substitutes wire.Substitutes // what the Gate gave in place of calls
+	stream    *wire.Stream // nil for a reply that is not streamed
+	reply     *wire.Reply  // as far as it was read; nil if none could be
+	usage     *wire.Usage  // what the provider is known to have used; nil if unknown
+	passedCap bool         // the reply was longer than the output cap
+	withheld  []byte       // the part of the reply that waits for the record
+
+	// What the judge has put in place of calls, and has taken out.
+	substitutes wire.Substitutes
+	omission    wire.Omission
 }
 
-// run takes the steps that the package comment lists. A nil result means that
-// the client was sent the whole reply.
-func (c *call) run(ctx context.Context, r *http.Request) *failure {
-	b := c.broker
-	if f := b.checkEnvelope(r); f != nil {
-		return c.refuse(f)
-	}
-	select {
-	case b.slots <- struct{}{}:
-		defer func() { <-b.slots }()
-	case <-ctx.Done():
-		return c.refuse(interruption(ctx, nil))
-	}
-	if f := c.admit(ctx, r); f != nil {
-		return c.refuse(f)
-	}
-
-	c.event.Stage = Sent
-	if f := b.record(c.event); f != nil {
-		b.meter.Settle(c.reserved, meter.Amount{})
-		return f
-	}
-	if f := c.settle(c.exchange(ctx, r)); f != nil {
-		return f
-	}
-	c.client.finish(c.withheld)
-	return nil
-}
-
-// checkEnvelope judges a request by its first line and headers.
-func (b *Broker) checkEnvelope(r *http.Request) *failure {
+// checkEnvelope judges a request by its query and headers.
+func (l *line) checkEnvelope(r *http.Request) *failure {
 	switch {
-	case r.Method != http.MethodPost || r.URL.EscapedPath() != b.format.Route:
-		return noRoute(r, b.format.Route)
-	case r.URL.RawQuery != "" && r.URL.RawQuery != b.format.Query:
+	case r.URL.RawQuery != "" && r.URL.RawQuery != l.format.Query:
 		return badRequest(http.StatusBadRequest, "the query string is not allowed")
 	case len(r.Header.Values("Upgrade")) > 0:
 		return badRequest(http.StatusBadRequest, "protocol upgrades are not allowed")
@@ -72,61 +63,8 @@ func (b *Broker) checkEnvelope(r *http.Request) *failure {
 	return nil
 }
 
-// admit reads and checks the request, and reserves the most that it can cost.
-func (c *call) admit(ctx context.Context, r *http.Request) *failure {
-	b := c.broker
-	body, f := c.client.readBody(ctx, r)
-	if f != nil {
-		return f
-	}
-	request, err := b.format.ReadRequest(body, b.rules)
-	if err != nil {
-		c.event.RequestSHA256 = digest(body)
-		return badRequest(http.StatusBadRequest, "%v", err)
-	}
-	c.request, c.event.RequestSHA256 = request, digest(request.Body)
-
-	results := make([]ToolResult, len(request.Results))
-	for i, result := range request.Results {
-		results[i] = ToolResult(result)
-	}
-	if err := shielded(func() error { return b.gate.ToolResults(ctx, results) }); err != nil {
-		return gated(ctx, "the gate refused the request", err)
-	}
-
-	worst := b.prices.worstCase(request.MaxInput, request.MaxOutput)
-	need := b.prices.amount(int64(len(request.Body)), worst)
-	if err := b.meter.Reserve(ctx, need); err != nil {
-		return interruption(ctx, err)
-	}
-	c.reserved, c.event.Usage = need, worst
-	return nil
-}
-
-// refuse records that the request never left, and returns what to tell the client.
-func (c *call) refuse(f *failure) *failure {
-	b := c.broker
-	switch refusals := b.countRefusal(); {
-	case refusals == maxRefusals:
-		f = final(OverBudget, "the broker has stopped after %d refused requests; the last: %s", maxRefusals, f.detail)
-		b.stop(f)
-	case refusals > maxRefusals:
-		return f // it was already waiting when the broker stopped
-	}
-	c.event.Stage, c.event.Outcome, c.event.Detail, c.event.Status = Refused, f.outcome, f.detail, f.status
-	if unrecorded := b.record(c.event); unrecorded != nil {
-		return unrecorded
-	}
-	return f
-}
-
-// leastContext is below any context length that holds a reviewer's instructions
-// and tools. A smaller count for a long request is no count at all.
-const leastContext = 512
-
 // accept judges a reply that the provider has ended.
-func (c *call) accept(reply *wire.Reply) *failure {
-	b := c.broker
+func (c *call) accept(ctx context.Context, reply *wire.Reply) *failure {
 	c.usage = reply.Usage
 	if f := c.checkLength(reply); f != nil {
 		return f
@@ -134,72 +72,14 @@ func (c *call) accept(reply *wire.Reply) *failure {
 	if reply.Unfinished || len(reply.Calls) > 0 && c.request.WasCapped(reply.Usage) {
 		// Asking again would draw answers until one is short enough.
 		return badReply(Truncated, "the model was stopped inside a tool call (reported as %s); its output cap was %d tokens",
-			b.quote(reply.StopReason), c.request.MaxOutput).noRetry()
-	}
-	if c.request.WasShortened(reply.Usage) {
-		if reply.Usage.Input >= leastContext {
-			return badReply(ProviderError, "the provider read only %d tokens, too few for the request, so it dropped input; "+
-				"raise the server's context length, or upgrade a server that leaves cached tokens uncounted", reply.Usage.Input).noRetry()
-		}
-		c.usage = nil
+			c.quote(reply.StopReason), c.request.MaxOutput).noRetry()
 	}
 	for _, call := range reply.Calls {
-		if b.key.In(call.Input) { // it may have come in pieces
+		if c.key.In(call.Input) { // it may have come in pieces
 			return c.keyEchoed()
 		}
 	}
-	for _, call := range reply.Calls {
-		if f := c.askGate(call); f != nil {
-			return f
-		}
-	}
-	return nil
-}
-
-// askGate puts one call to the Gate, and notes its substitute if it gets one.
-func (c *call) askGate(call wire.Call) *failure {
-	b := c.broker
-	c.gated++
-	var given *Substitute
-	err := shielded(func() (err error) {
-		// Not the call's context: by hanging up, a client could keep a verdict
-		// from the Gate.
-		given, err = b.gate.ToolCall(b.life, c.toolCall(call))
-		return err
-	})
-	if err != nil {
-		return gated(b.life, "the gate refused a tool call", err)
-	}
-	if given == nil {
-		return nil
-	}
-	substitute := wire.Call{ID: call.ID, Name: given.Name, Namespace: given.Namespace, Input: given.Input}
-	if err := b.format.CheckSubstitute(substitute); err != nil {
-		return unsubstituted(err)
-	}
-	if c.substitutes == nil {
-		c.substitutes = make(wire.Substitutes)
-	}
-	c.substitutes[call.ID] = substitute
-	return nil
-}
-
-func (c *call) toolCall(call wire.Call) ToolCall {
-	return ToolCall{Call: c.event.Call, ID: call.ID, Name: call.Name, Namespace: call.Namespace, Input: call.Input}
-}
-
-// ungated returns the calls of a failed reply that the Gate did not get.
-func (c *call) ungated() []ToolCall {
-	if c.reply == nil {
-		return nil
-	}
-	var calls []ToolCall
-	for _, call := range c.reply.Calls[c.gated:] {
-		if !c.broker.key.In(call.Input) {
-			calls = append(calls, c.toolCall(call))
-		}
-	}
-	return calls
+	return c.judge(ctx)
 }
 
 // checkLength holds a reply to the output cap. The broker has no tokenizer, so
@@ -214,28 +94,6 @@ func (c *call) checkLength(reply *wire.Reply) *failure {
 	}
 	c.passedCap = true
 	return final(OverBudget, "the reply passed the output cap of %d tokens", c.request.MaxOutput)
-}
-
-// settle charges the call and records its end. It returns f, unless the record
-// failed.
-func (c *call) settle(f *failure) *failure {
-	b, event := c.broker, c.event
-	event.Stage, event.ChargedInFull = Settled, c.usage == nil
-	if c.usage != nil {
-		event.Usage = Usage(*c.usage)
-	}
-	if f != nil {
-		event.Outcome, event.Detail, event.Ungated = f.outcome, f.detail, c.ungated()
-	} else {
-		event.Outcome, event.Output, event.Texts = Answered, true, c.request.Texts
-	}
-
-	b.meter.Settle(c.reserved, b.prices.amount(c.reserved.Bytes, event.Usage))
-	b.countSettled(event, c.passedCap || event.Usage.Output > c.request.MaxOutput)
-	if unrecorded := b.record(event); unrecorded != nil {
-		return unrecorded
-	}
-	return f
 }
 
 func digest(data []byte) string {

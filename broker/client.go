@@ -44,22 +44,22 @@ func onDone(ctx context.Context, f func()) (stop func()) {
 	}
 }
 
-func (c *client) readBody(ctx context.Context, r *http.Request) ([]byte, *failure) {
+func (c *client) readBody(ctx context.Context, r *http.Request, limit int64) ([]byte, *failure) {
 	if ctx.Err() != nil {
 		return nil, interruption(ctx, nil)
 	}
-	if r.ContentLength > maxRequestBytes {
-		return nil, tooLarge()
+	if r.ContentLength > limit {
+		return nil, tooLarge(limit)
 	}
 	defer onDone(ctx, func() { _ = http.NewResponseController(c.w).SetReadDeadline(time.Now()) })()
 
 	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(c.w, r.Body, maxRequestBytes))
+	_, err := body.ReadFrom(http.MaxBytesReader(c.w, r.Body, limit))
 	if err == nil {
 		return body.Bytes(), nil
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, tooLarge()
+		return nil, tooLarge(limit)
 	}
 	if f := interruption(ctx, err); f != nil {
 		return nil, f
@@ -67,8 +67,8 @@ func (c *client) readBody(ctx context.Context, r *http.Request) ([]byte, *failur
 	return nil, badRequest(http.StatusBadRequest, "the body broke off")
 }
 
-func tooLarge() *failure {
-	return badRequest(http.StatusRequestEntityTooLarge, "the body is over %d bytes", maxRequestBytes)
+func tooLarge(limit int64) *failure {
+	return badRequest(http.StatusRequestEntityTooLarge, "the body is over %d bytes", limit)
 }
 
 // stream sends a part of a streamed reply at once, and the headers before the first.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sequester/sequester/broker/internal/meter"
 	"github.com/sequester/sequester/broker/internal/transport"
@@ -20,18 +21,17 @@ import (
 // exchange sends the request and reads the reply. On success, what the client
 // does not have yet is in c.withheld.
 func (c *call) exchange(ctx context.Context, r *http.Request) *failure {
-	b := c.broker
-	endpoint := *b.endpoint
-	endpoint.RawQuery = r.URL.RawQuery // empty, or the format's own
-	header := b.format.Header(r.Header)
-	b.key.Authorize(header, b.format.KeyHeader, b.format.KeyPrefix)
+	endpoint := *c.endpoint
+	endpoint.RawQuery = r.URL.RawQuery // It has been checked.
+	header := c.format.Header(r.Header)
+	c.key.Authorize(header, c.format.KeyHeader, c.format.KeyPrefix)
 
-	response, err := b.transport.Post(ctx, endpoint.String(), header, c.request.Body)
+	response, err := c.transport.Send(ctx, r.Method, endpoint.String(), header, c.request.Body)
 	if err != nil {
 		return c.unanswered(ctx, err)
 	}
 	defer response.Body.Close()
-	body := &replyBody{source: response.Body, meter: b.meter, hash: sha256.New()}
+	body := &replyBody{source: response.Body, meter: c.meter, hash: sha256.New()}
 	defer func() { c.event.ResponseSHA256 = hex.EncodeToString(body.hash.Sum(nil)) }()
 	c.event.Status = response.StatusCode
 
@@ -50,14 +50,24 @@ func (c *call) exchange(ctx context.Context, r *http.Request) *failure {
 		return c.readWhole(ctx, body)
 	case mediaType != "text/event-stream":
 		return badReply(ProviderError, "the provider did not answer with an event stream; check the base URL")
-	default:
-		return c.relay(ctx, body)
 	}
+	f := c.relay(ctx, body)
+	if f == nil && c.everyday {
+		drain(response.Body)
+	}
+	return f
+}
+
+// drain reads a stream's end, without which its connection cannot serve again. It does
+// not wait for a provider that holds the stream open.
+func drain(body io.ReadCloser) {
+	const patience, maxRest = 50 * time.Millisecond, 4 << 10
+	defer time.AfterFunc(patience, func() { _ = body.Close() }).Stop()
+	_, _ = io.CopyN(io.Discard, body, maxRest) // The reply is whole in any case.
 }
 
 // unanswered describes a request that got no status line.
 func (c *call) unanswered(ctx context.Context, err error) *failure {
-	b := c.broker
 	unreachable, neverSent := errors.AsType[*transport.Unreachable](err)
 	if neverSent {
 		c.usage = &wire.Usage{}
@@ -68,11 +78,11 @@ func (c *call) unanswered(ctx context.Context, err error) *failure {
 	case neverSent:
 		// Addresses on the host's network are no business of the client's.
 		f := badReply(ProviderError, "cannot reach the provider")
-		f.detail += " at " + b.endpoint.Host + ": " + b.quote(err.Error()) + "; " + unreachable.Cure()
+		f.detail += " at " + c.endpoint.Host + ": " + c.quote(err.Error()) + "; " + unreachable.Cure()
 		return f
 	default:
 		f := badReply(ProviderError, "the provider took the request and sent no reply")
-		f.detail += ": " + b.quote(err.Error())
+		f.detail += ": " + c.quote(err.Error())
 		return f
 	}
 }
@@ -86,29 +96,43 @@ func (c *call) readError(response *http.Response, body io.Reader) *failure {
 	if status := response.StatusCode; status < statusGatewayGaveUp && status != http.StatusRequestTimeout {
 		c.usage = &wire.Usage{}
 	}
+	// Everyday hosts try again and again while a provider is too busy to begin.
+	const statusOverloaded = 529
+	if status := response.StatusCode; c.everyday && (status == statusOverloaded || status == http.StatusServiceUnavailable) {
+		c.usage = &wire.Usage{}
+	}
 	var data []byte
 	if !isEncoded(response.Header) {
 		data, _ = io.ReadAll(io.LimitReader(body, maxErrorBytes)) // the status says enough without it
 	}
-	return c.broker.errorStatus(response, data)
+	return c.errorStatus(response, data)
 }
 
 func (c *call) readWhole(ctx context.Context, body io.Reader) *failure {
-	b := c.broker
 	data, err := io.ReadAll(body)
 	if err != nil {
 		return brokeOff(ctx, err)
 	}
-	if b.key.In(data) {
+	if c.key.In(data) {
 		return c.keyEchoed()
 	}
-	if c.reply, err = b.format.ReadReply(data); err != nil {
-		return b.unusable(err)
+	if c.inquiry {
+		if err := wire.CheckAnswer(data); err != nil {
+			return c.unusable(err)
+		}
+		c.withheld = data
+		return nil
 	}
-	if f := c.accept(c.reply); f != nil {
+	if c.reply, err = c.format.ReadReply(data); err != nil {
+		return c.unusable(err)
+	}
+	if f := c.accept(ctx, c.reply); f != nil {
 		return f
 	}
-	if c.withheld, err = b.format.Substitute(data, c.substitutes); err != nil {
+	if c.withheld, err = c.format.Substitute(data, c.substitutes); err == nil {
+		c.withheld, err = c.format.Omit(c.withheld, c.omission)
+	}
+	if err != nil {
 		return unsubstituted(err)
 	}
 	return nil
@@ -141,8 +165,10 @@ func (r *replyBody) Read(p []byte) (int, error) {
 	if r.size += int64(n); r.size > maxReplyBytes {
 		return 0, badReply(ProviderError, "the provider's reply is over %d bytes", maxReplyBytes)
 	}
-	if err := r.meter.TakeBytes(int64(n)); err != nil {
-		return 0, err
+	if r.meter != nil {
+		if err := r.meter.TakeBytes(int64(n)); err != nil {
+			return 0, err
+		}
 	}
 	r.hash.Write(p[:n])
 	return n, err

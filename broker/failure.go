@@ -49,8 +49,11 @@ func badReply(outcome Outcome, format string, args ...any) *failure {
 }
 
 func noRoute(r *http.Request, route string) *failure {
-	detail := fmt.Sprintf("%.80q is not served; the only route is POST %s", r.Method+" "+r.URL.Path, route)
-	return newFailure(NoRoute, http.StatusNotFound, "not_found_error", detail).noRetry()
+	return notServed("%.80q is not served; the only route is POST %s", r.Method+" "+r.URL.Path, route)
+}
+
+func notServed(format string, args ...any) *failure {
+	return newFailure(NoRoute, http.StatusNotFound, "not_found_error", fmt.Sprintf(format, args...)).noRetry()
 }
 
 // gated describes an error of the Gate, which may only have been interrupted.
@@ -93,39 +96,39 @@ func interruption(ctx context.Context, err error) *failure {
 }
 
 // quote makes text from the provider fit for a Detail and for the client.
-func (b *Broker) quote(text string) string {
+func (l *line) quote(text string) string {
 	const maxQuote = 1000
 	// Redact first: a cut could leave a piece of the key too short to be found.
-	return strings.ToValidUTF8(fmt.Sprintf("%.*s", maxQuote, b.key.Redact(text)), "?")
+	return strings.ToValidUTF8(fmt.Sprintf("%.*s", maxQuote, l.key.Redact(text)), "?")
 }
 
 // unusable describes a reply that wire refused.
-func (b *Broker) unusable(err error) *failure {
+func (l *line) unusable(err error) *failure {
 	if reported, ok := errors.AsType[*wire.Error](err); ok {
-		f := badReply(ProviderError, "the provider reported an error: %s", b.quote(reported.Message))
-		b.keepCodes(f, reported)
+		f := badReply(ProviderError, "the provider reported an error: %s", l.quote(reported.Message))
+		l.keepCodes(f, reported)
 		return f
 	}
-	return badReply(ProviderError, "the provider's reply is unusable: %s", b.quote(err.Error()))
+	return badReply(ProviderError, "the provider's reply is unusable: %s", l.quote(err.Error()))
 }
 
 // errorStatus describes a reply whose status is 400 or above. The client gets
 // the status and the gist, since hosts act on them, but none of the raw bytes.
-func (b *Broker) errorStatus(response *http.Response, body []byte) *failure {
+func (l *line) errorStatus(response *http.Response, body []byte) *failure {
 	reported := wire.ReadError(body)
-	message, cure := b.quote(reported.Message), ""
+	message, cure := l.quote(reported.Message), ""
 	switch response.StatusCode {
 	case http.StatusUnauthorized:
 		// This is where providers echo a part of the key, in forms of their own.
 		message, cure = "the API key was not accepted", "; check the key, as only API keys work and no subscription login does"
 	case http.StatusNotFound:
-		cure = fmt.Sprintf("; check the model's name, and that the base URL should lead to %s", b.endpoint.Path)
+		cure = fmt.Sprintf("; check the model's name, and that the base URL should lead to %s", l.endpoint.Path)
 	}
 	message = cmp.Or(message, "no message")
 
 	f := badReply(ProviderError, "the provider answered %d: %s%s", response.StatusCode, message, cure)
 	f.status, f.body.Message = response.StatusCode, message
-	b.keepCodes(f, reported)
+	l.keepCodes(f, reported)
 	for _, name := range []string{"Retry-After", "Retry-After-Ms"} {
 		if wait, err := strconv.ParseUint(response.Header.Get(name), 10, 20); err == nil {
 			f.header.Set(name, strconv.FormatUint(wait, 10))
@@ -138,8 +141,8 @@ func (b *Broker) errorStatus(response *http.Response, body []byte) *failure {
 }
 
 // keepCodes passes on the provider's own error type and code, if harmless.
-func (b *Broker) keepCodes(f *failure, reported *wire.Error) {
-	harmless := func(word string) bool { return wire.IsWord(word) && b.key.Redact(word) == word }
+func (l *line) keepCodes(f *failure, reported *wire.Error) {
+	harmless := func(word string) bool { return wire.IsWord(word) && l.key.Redact(word) == word }
 	if harmless(reported.Type) {
 		f.body.Type = reported.Type
 	}

@@ -15,10 +15,9 @@ import (
 // has finished and the Gate has answered: only the end tells whether a call is
 // whole, and clients need events in their order.
 func (c *call) relay(ctx context.Context, body io.Reader) *failure {
-	b := c.broker
-	events, stream := sse.NewReader(body), b.format.NewStream()
-	c.reply = &stream.Reply
-	out := &outbox{client: c.client, key: b.key, lanes: make(map[string]*credential.Watcher)}
+	events, stream := sse.NewReader(body), c.format.NewStream()
+	c.stream, c.reply = stream, &stream.Reply
+	out := &outbox{client: c.client, keepAlive: c.keepAlive, key: c.key, lanes: make(map[string]*credential.Watcher)}
 	defer func() { c.event.Output = out.outputSent }()
 
 	if out.send(nil) != nil { // the headers
@@ -29,34 +28,37 @@ func (c *call) relay(ctx context.Context, body io.Reader) *failure {
 		if err != nil {
 			return brokeOff(ctx, err)
 		}
-		if b.key.In(event.Data) || b.key.In([]byte(event.Name)) {
+		if c.key.In(event.Data) || c.key.In([]byte(event.Name)) {
 			return c.keyEchoed()
 		}
 		step, err := stream.Next(event)
 		if err != nil {
-			return b.unusable(err)
+			return c.unusable(err)
 		}
 		if out.watch(step.Prose) {
 			return c.keyEchoed()
 		}
 		if step.Role == wire.Final {
-			return c.endStream(stream, append(out.held, step))
+			return c.endStream(ctx, append(out.held, step))
 		}
 		if f := c.checkLength(&stream.Reply); f != nil {
 			return f
 		}
-		if out.add(step) != nil {
+		if c.request.Shows(step) && out.add(step) != nil {
 			return lostClient(ctx)
 		}
 	}
 }
 
 // endStream judges a stream that has ended, and prepares its held steps.
-func (c *call) endStream(stream *wire.Stream, held []wire.Step) *failure {
-	if f := c.accept(&stream.Reply); f != nil {
+func (c *call) endStream(ctx context.Context, held []wire.Step) *failure {
+	if f := c.accept(ctx, c.reply); f != nil {
 		return f
 	}
-	steps, err := stream.Substitute(held, c.substitutes)
+	steps, err := c.stream.Substitute(held, c.substitutes)
+	if err == nil {
+		steps, err = c.stream.Omit(steps, c.omission)
+	}
 	if err != nil {
 		return unsubstituted(err)
 	}
@@ -64,13 +66,26 @@ func (c *call) endStream(stream *wire.Stream, held []wire.Step) *failure {
 	return nil
 }
 
+// keepAlive returns what shows the client that a held stream is not dead. An actor's may
+// be held for longer than hosts wait for an event.
+func (c *call) keepAlive() []byte {
+	if c.everyday {
+		return c.stream.KeepAlive().Append(nil)
+	}
+	return sse.Event{}.Append(nil)
+}
+
+// keepAliveEvery is how long a held stream stays silent.
+const keepAliveEvery = time.Second
+
 func lostClient(ctx context.Context) *failure { return interruption(ctx, clientLeft()) }
 
 // outbox holds the events that the client may not have yet.
 type outbox struct {
-	client *client
-	key    credential.Key
-	lanes  map[string]*credential.Watcher
+	client    *client
+	keepAlive func() []byte
+	key       credential.Key
+	lanes     map[string]*credential.Watcher
 
 	held     []wire.Step
 	untilEnd bool // a tool call or the reply's end has begun
@@ -100,19 +115,17 @@ func (o *outbox) watch(prose []wire.Piece) bool {
 
 // add takes a step, and sends whatever need not wait.
 func (o *outbox) add(step wire.Step) error {
-	const keepAlive = time.Second
-
 	if step.Role == wire.Alive {
 		return o.send(step.Event.Append(nil))
 	}
 	o.held = append(o.held, step)
 	o.untilEnd = o.untilEnd || step.Role != wire.Flowing
 	if o.untilEnd || o.wary {
-		if time.Since(o.lastSend) < keepAlive {
+		if time.Since(o.lastSend) < keepAliveEvery {
 			return nil
 		}
 		// A long call must not look like a dead connection.
-		return o.send(sse.Event{}.Append(nil))
+		return o.send(o.keepAlive())
 	}
 	for _, step := range o.held {
 		o.outputSent = o.outputSent || step.Output

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/broker/internal/credential"
+	"github.com/sequester/sequester/broker/internal/transport"
 	"github.com/sequester/sequester/broker/internal/wire"
 	"github.com/sequester/sequester/internal/problem"
 )
@@ -104,6 +105,10 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
 
+func (u Upstream) reach(base, proxy *url.URL) transport.Options {
+	return transport.Options{Proxy: proxy, LoopbackOnly: base.Scheme == "http" && !u.AllowHTTP}
+}
+
 // rules are what every request to base must keep to.
 func (u Upstream) rules(base *url.URL, outputTokens int64) wire.Rules {
 	host := strings.ToLower(base.Hostname())
@@ -127,11 +132,28 @@ func (u Upstream) RequestBytes(body []byte, outputTokens int64) (int64, error) {
 	return int64(len(request.Body)), nil
 }
 
-// KeySource says where the provider's API key is. File wins over Env.
+// KeySource says where the provider's API key is. File wins over Env, and Env over Stored.
 type KeySource struct {
 	Env, File string
 	Optional  bool // a local server may need no key
+	Stored    KeySlot
 }
+
+// KeySlot is the place of a key that the owner has stored, encrypted. It takes a key and
+// gives none back.
+type KeySlot = credential.Slot
+
+// Slot returns the place, in the authority's folder dir, of a key that goes to u alone.
+func (u Upstream) Slot(provider, dir, masterKey string) KeySlot {
+	destination := u.BaseURL
+	if u.Proxy != "" && !strings.HasPrefix(strings.ToLower(u.BaseURL), "https:") {
+		destination += " through " + u.Proxy // It reads what it carries.
+	}
+	return KeySlot{Dir: dir, MasterKey: masterKey, Provider: provider, Destination: destination}
+}
+
+// StoredKeys lists the providers that have a key in the authority's folder.
+func StoredKeys(dir string) ([]string, error) { return credential.FilledSlots(dir) }
 
 // Check reports whether the key is there, without opening its file. New reads it.
 func (s KeySource) Check() error { return credential.Source(s).Check() }

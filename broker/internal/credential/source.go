@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -16,10 +17,15 @@ const (
 	onlyAPIKeys = "only API keys work; a subscription login is never used"
 )
 
-// Source says where a key is. File wins over Env.
+// Source says where a key is. File wins over Env, and Env over Stored.
 type Source struct {
 	Env, File string
-	Optional  bool // Env may be unset
+	Optional  bool // there may be no key
+	Stored    Slot
+}
+
+func (s Source) isStored() bool {
+	return s.File == "" && strings.TrimSpace(os.Getenv(s.Env)) == "" && s.Stored.Filled()
 }
 
 // Check reports whether the key is there, without opening its file.
@@ -37,11 +43,14 @@ func (s Source) Check() error {
 			return problem.Input("the key file is empty or not a regular file").Hint("put the API key in it, alone on one line")
 		}
 		return nil
+	case s.isStored():
+		_, err := s.Stored.sealed()
+		return err
 	case s.Optional || strings.TrimSpace(os.Getenv(s.Env)) != "":
 		return nil
 	case s.Env != "" && strings.Trim(s.Env, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "":
 		return problem.Input("no API key: %s is not set", s.Env).
-			Hint("set %s, or name a key file in the config", s.Env).Hint(onlyAPIKeys)
+			Hint("set %s, or name a key file in the config, or store a key with `sequester key add`", s.Env).Hint(onlyAPIKeys)
 	default:
 		return problem.Input("no API key").
 			Hint("in the config, name a variable or a file that holds the key, not the key itself").Hint(onlyAPIKeys)
@@ -53,12 +62,9 @@ func (s Source) Load() (Key, error) {
 	if err := s.Check(); err != nil {
 		return Key{}, err
 	}
-	data := []byte(os.Getenv(s.Env))
-	if s.File != "" {
-		var err error
-		if data, err = readFile(s.File); err != nil {
-			return Key{}, fileError(err)
-		}
+	data, err := s.read()
+	if err != nil {
+		return Key{}, err
 	}
 	text, err := parse(data)
 	switch {
@@ -69,8 +75,26 @@ func (s Source) Load() (Key, error) {
 	case s.Optional:
 		return Key{}, nil
 	default:
-		return Key{}, problem.Input("the API key is blank").Hint("give the key alone, on one line")
+		return Key{}, errBlank()
 	}
+}
+
+func errBlank() error {
+	return problem.Input("the API key is blank").Hint("give the key alone, on one line")
+}
+
+func (s Source) read() ([]byte, error) {
+	switch {
+	case s.File != "":
+		data, err := readFile(s.File)
+		if err != nil {
+			return nil, fileError(err)
+		}
+		return data, nil
+	case s.isStored():
+		return s.Stored.unseal()
+	}
+	return []byte(os.Getenv(s.Env)), nil
 }
 
 func readFile(path string) ([]byte, error) {
@@ -101,6 +125,8 @@ func parse(data []byte) (string, error) {
 	switch {
 	case strings.HasPrefix(text, "{") || strings.HasPrefix(text, "sk-ant-oat"):
 		return "", problem.Input("the credential is a login, not an API key").Hint(onlyAPIKeys)
+	case strings.HasPrefix(text, actor.TokenPrefix) || strings.HasPrefix(text, actor.CapabilityPrefix):
+		return "", problem.Input("the credential is an actor's token, not an API key").Hint("give the key that the provider issued")
 	case strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return "", problem.Input("the API key has a space, a second line or a character outside ASCII").
 			Hint("give the key alone, on one line")

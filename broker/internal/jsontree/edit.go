@@ -3,6 +3,8 @@ package jsontree
 import (
 	"slices"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // SetCount sets the member called name.
@@ -10,6 +12,27 @@ func (v *Value) SetCount(name string, n int64) { v.set(name, strconv.FormatInt(n
 
 // SetBool sets the member called name.
 func (v *Value) SetBool(name string, b bool) { v.set(name, strconv.FormatBool(b)) }
+
+// SetText sets the member called name.
+func (v *Value) SetText(name, text string) {
+	raw, _ := jsontext.AppendQuote(nil, text) // It mends the bad UTF-8 that it reports.
+	v.set(name, string(raw))
+}
+
+// Insert puts raw, which must be valid JSON, at index i of an array. Lookups do not
+// see into it.
+func (v *Value) Insert(i int, raw []byte) {
+	if v.expect('[', "an array") {
+		v.children = slices.Insert(slices.Clip(v.children), i, &Value{parent: v, raw: raw})
+		v.markEdited()
+	}
+}
+
+// Remove takes v out of its array or object. What Items has returned stays as it is.
+func (v *Value) Remove() {
+	v.parent.children = slices.DeleteFunc(slices.Clone(v.parent.children), func(child *Value) bool { return child == v })
+	v.parent.markEdited()
+}
 
 // Ensure returns the member called name, and makes it an empty object if it is
 // absent or null.

@@ -17,7 +17,10 @@ import (
 	"time"
 )
 
-const connectTimeout = 15 * time.Second
+const (
+	connectTimeout = 15 * time.Second
+	maxIdle        = 16
+)
 
 var errNotLoopback = errors.New("the name resolves to an address outside loopback")
 
@@ -25,6 +28,8 @@ var errNotLoopback = errors.New("the name resolves to an address outside loopbac
 type Options struct {
 	Proxy        *url.URL // nil for none, whatever the environment says
 	LoopbackOnly bool     // checked on each address, after name resolution
+	// Lasting keeps HTTP/1 connections too, for a Transport that serves for days.
+	Lasting bool
 }
 
 // Transport follows no redirect, keeps no cookie and decodes no compression.
@@ -38,6 +43,13 @@ func New(o Options) *Transport {
 	if o.LoopbackOnly {
 		dialer.Control = checkLoopback
 	}
+	// net/http logs the bytes that arrive on an idle HTTP/1 connection, and they
+	// could be the key. So such a connection is closed, or else the log is guarded.
+	idle := -1
+	if o.Lasting {
+		guardLog()
+		idle = maxIdle
+	}
 	return &Transport{&http.Transport{
 		Proxy:                  http.ProxyURL(o.Proxy),
 		DialContext:            dialer.DialContext,
@@ -45,10 +57,8 @@ func New(o Options) *Transport {
 		ForceAttemptHTTP2:      true,
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: 64 << 10,
-		// Only HTTP/2 connections are kept. net/http logs the bytes that arrive
-		// on an idle HTTP/1 connection, and they could be the key.
-		MaxIdleConnsPerHost: -1,
-		IdleConnTimeout:     90 * time.Second,
+		MaxIdleConnsPerHost:    idle,
+		IdleConnTimeout:        90 * time.Second,
 	}}
 }
 
@@ -59,15 +69,15 @@ func checkLoopback(_, address string, _ syscall.RawConn) error {
 	return nil
 }
 
-// Post sends one request, once. If no connection was made, so that the provider
+// Send sends one request, once. If no connection was made, so that the provider
 // cannot have seen the request, the error is an *Unreachable. Errors may quote
 // the provider.
-func (t *Transport) Post(ctx context.Context, address string, header http.Header, body []byte) (*http.Response, error) {
+func (t *Transport) Send(ctx context.Context, method, address string, header http.Header, body []byte) (*http.Response, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, &Unreachable{err}
 	}

@@ -52,7 +52,7 @@ func TestOnlyHTTP2ConnectionsAreKept(t *testing.T) {
 
 		connections := make(map[string]bool)
 		for range 3 {
-			response, err := transport.Post(t.Context(), server.URL, http.Header{}, []byte("{}"))
+			response, err := transport.Send(t.Context(), http.MethodPost, server.URL, http.Header{}, []byte("{}"))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -71,14 +71,21 @@ func chatUsage(report *jsontree.Value) *Usage {
 
 type chatStream struct {
 	places map[int64]int // from a call's index in the stream to its index in Reply.Calls
+	first  []byte        // the data of the first chunk that has a choice
+	spoke  bool          // some content has come
 }
 
 func (s *chatStream) read(reply *Reply, step *Step, data *jsontree.Value) {
 	choice := onlyChoice(data)
 	delta := choice.Get("delta")
+	step.usageOnly = choice == nil
+	if s.first == nil && choice != nil {
+		s.first = step.Event.Data
+	}
 	forbid(choice.Get("message"), "a stream has deltas", "tool_calls", "function_call")
 	forbid(delta, whyOutput, "function_call", "audio")
 	step.addProse(delta, chatProse()...)
+	s.spoke = s.spoke || delta.Get("content").IsSet()
 	for _, piece := range delta.Get("tool_calls").Items() {
 		step.Role = Calling
 		s.addPiece(reply, piece)

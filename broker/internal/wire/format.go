@@ -19,16 +19,23 @@ type Format struct {
 	Path  string // the same, below a provider's base URL
 	Query string // the one query string that is accepted, if any
 
+	// Count and Models are the paths, below a base URL, that count a request's
+	// tokens and list the models. Count is empty where there is none.
+	Count, Models string
+
 	KeyHeader, KeyPrefix string
 
+	everyday bool // see Everyday
+
 	capFields []string
-	headers   func(from, to http.Header)
+	headers   func(f *Format, from, to http.Header)
 	request   func(*Request, *jsontree.Value, Rules)
 	reply     func(*Reply, *jsontree.Value)
 	stream    func() eventReader
 	errors    errorStyle
 
 	substitute func(Substitutes, *jsontree.Value)
+	omit       func(Omission, *jsontree.Value)
 	namespaces bool // a call may name the group of its tool
 }
 
@@ -47,7 +54,7 @@ func (f *Format) Header(client http.Header) http.Header {
 		"User-Agent":      {"sequester"},
 	}
 	if f.headers != nil {
-		f.headers(client, header)
+		f.headers(f, client, header)
 	}
 	return header
 }

@@ -4,19 +4,19 @@ import "github.com/sequester/sequester/broker/internal/jsontree"
 
 func (r *Reply) message(root *jsontree.Value) {
 	for _, block := range root.Need("content").Items() {
-		if call, ok := messagesCall(block); ok {
+		if call, ok := r.messagesCall(block); ok {
 			r.addCall(call)
 		}
 		r.countProse(block, "text", "thinking")
 	}
 	r.StopReason = root.Need("stop_reason").Text()
 	r.Unfinished = len(r.Calls) > 0 && !messagesFinished(r.StopReason)
-	r.Usage = new(messagesUsage).finish(root.Get("usage"))
+	r.Usage = (&messagesUsage{compacts: r.compacts}).finish(root.Get("usage"))
 }
 
 // messagesCall checks a block of a reply, and returns its call if it is one.
-func messagesCall(block *jsontree.Value) (Call, bool) {
-	if oneOf(block.Need("type"), whyOutput, "text", "thinking", "redacted_thinking", "tool_use") != "tool_use" {
+func (r *Reply) messagesCall(block *jsontree.Value) (Call, bool) {
+	if r.kind(block, "text", "thinking", "redacted_thinking", "tool_use") != "tool_use" {
 		return Call{}, false
 	}
 	return Call{ID: block.Need("id").Text(), Name: block.Need("name").Text(), Input: block.Get("input").Bytes()}, true
@@ -51,7 +51,7 @@ func (s *messagesStream) read(reply *Reply, step *Step, data *jsontree.Value) {
 	}
 	switch kind {
 	case "message_start":
-		s.started = true
+		s.started, s.usage.compacts = true, reply.compacts
 		message := data.Need("message")
 		forbid(message, "a stream must begin empty", "content", "stop_reason")
 		s.usage.add(message.Get("usage"))
@@ -90,7 +90,7 @@ func (s *messagesStream) startBlock(reply *Reply, step *Step, data *jsontree.Val
 		data.Fault("starts a block out of order")
 	}
 	block, content := streamedBlock{call: -1}, data.Need("content_block")
-	if call, ok := messagesCall(content); ok {
+	if call, ok := reply.messagesCall(content); ok {
 		step.Role, block.call = Calling, len(reply.Calls)
 		reply.addCall(call)
 	}

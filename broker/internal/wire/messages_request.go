@@ -12,6 +12,7 @@ import (
 func Messages() *Format {
 	return &Format{
 		Route: "/v1/messages", Path: "v1/messages", Query: "beta=true",
+		Count: "v1/messages/count_tokens", Models: "v1/models",
 		KeyHeader: "X-Api-Key",
 		capFields: []string{"max_tokens"},
 		headers:   messagesHeaders,
@@ -21,16 +22,17 @@ func Messages() *Format {
 		errors:    errorStyle{bodyType: "error", eventName: "error"},
 
 		substitute: Substitutes.message,
+		omit:       Omission.message,
 	}
 }
 
-func messagesHeaders(from, to http.Header) {
+func messagesHeaders(f *Format, from, to http.Header) {
 	const maxFlags = 32
 
 	to.Set("Anthropic-Version", "2023-06-01") // the version whose streams this package reads
 	var flags []string
 	for flag := range strings.SplitSeq(strings.Join(from.Values("Anthropic-Beta"), ","), ",") {
-		if flag = strings.TrimSpace(flag); IsWord(flag) && !isRefusedBeta(flag) && len(flags) < maxFlags {
+		if flag = strings.TrimSpace(flag); IsWord(flag) && !f.refusesBeta(flag) && len(flags) < maxFlags {
 			flags = append(flags, flag)
 		}
 	}
@@ -39,12 +41,15 @@ func messagesHeaders(from, to http.Header) {
 	}
 }
 
-// isRefusedBeta reports whether flag belongs to a feature that is refused in
+// refusesBeta reports whether flag belongs to a feature that is refused in
 // the body. Other flags pass, as hosts add new ones with every release.
-func isRefusedBeta(flag string) bool {
+func (f *Format) refusesBeta(flag string) bool {
 	features := []string{
 		"mcp-", "files-api", "code-execution", "web-", "skills", "advisor", "server-side-fallback", "fallback-",
-		"message-threads", "compact", "fast-mode", "oauth",
+		"message-threads", "oauth",
+	}
+	if !f.everyday {
+		features = append(features, "compact", "fast-mode")
 	}
 	return slices.ContainsFunc(features, func(prefix string) bool { return strings.HasPrefix(flag, prefix) })
 }
@@ -57,18 +62,20 @@ func (r *Request) messages(root *jsontree.Value, rules Rules) {
 		root.Get("thinking") != nil
 	for _, edit := range root.Get("context_management").Get("edits").Items() {
 		// The model's own earlier thinking is all that may be cleared.
-		if kind := edit.Need("type"); !strings.HasPrefix(kind.Text(), "clear_thinking_") {
+		if kind := edit.Need("type"); !r.everyday && !strings.HasPrefix(kind.Text(), "clear_thinking_") {
 			kind.Fault("is %.40q: %s", kind.Text(), whyDropped)
 		}
 	}
 
-	r.Texts = content(root.Get("system"), r.systemBlock)
+	r.Texts = r.content(root.Get("system"), r.systemBlock)
 	for _, message := range root.Need("messages").Items() {
 		r.messagesTurn(message)
 	}
 
 	r.capOutput(root, rules, "max_tokens")
-	fitThinking(root, r.MaxOutput)
+	if !r.everyday {
+		fitThinking(root, r.MaxOutput)
+	}
 }
 
 // fitThinking keeps a thinking budget below the output cap, as the API demands.
@@ -87,6 +94,12 @@ func fitThinking(root *jsontree.Value, outputCap int64) {
 
 func (r *Request) messagesTool(tool *jsontree.Value) {
 	r.preamble = true
+	if r.everyday {
+		r.offer("", tool, "input_schema")
+		if isClientTool(tool.Get("type").Text()) {
+			return
+		}
+	}
 	oneOf(tool.Get("type"), whyTool, "custom")
 }
 
@@ -95,12 +108,12 @@ func (r *Request) messagesTurn(message *jsontree.Value) {
 	blocks := message.Get("content")
 	switch oneOf(message.Need("role"), whyRole, "user", "assistant", "system") {
 	case "user":
-		r.Texts = append(r.Texts, content(blocks, r.userBlock)...)
+		r.Texts = append(r.Texts, r.content(blocks, r.userBlock)...)
 	case "assistant":
-		content(blocks, assistantBlock)
+		r.content(blocks, assistantBlock)
 	case "system":
 		// A message that is cleared stays in the body, but the model stops seeing it.
-		texts := content(blocks, r.systemBlock)
+		texts := r.content(blocks, r.systemBlock)
 		if clearAt := message.Get("clear_at"); clearAt == nil || clearAt.Text() == "never" {
 			r.Texts = append(r.Texts, texts...)
 		}
@@ -129,7 +142,7 @@ func (r *Request) userBlock(block *jsontree.Value) []string {
 	if block.Need("type").Text() != "tool_result" {
 		return r.mediaBlock(block)
 	}
-	texts := content(block.Get("content"), r.resultBlock)
+	texts := r.content(block.Get("content"), r.resultBlock)
 	r.addResult(block.Need("tool_use_id"), texts)
 	return texts
 }
@@ -146,11 +159,10 @@ func (r *Request) mediaBlock(block *jsontree.Value) []string {
 	case "text":
 		return text(block)
 	case "image":
-		r.images++
-		inlineSource(block, "base64")
+		r.addImage(inlineSource(block, "base64").Get("data"))
 	case "search_result":
 		r.preamble = true
-		return content(block.Need("content"), r.mediaBlock)
+		return r.content(block.Need("content"), r.mediaBlock)
 	case "document":
 		// Not base64: nothing bounds the tokens in a compressed PDF.
 		r.preamble = true
@@ -158,7 +170,7 @@ func (r *Request) mediaBlock(block *jsontree.Value) []string {
 		if source.Get("type").Text() == "text" {
 			return []string{source.Need("data").Text()}
 		}
-		return content(source.Need("content"), r.mediaBlock)
+		return r.content(source.Need("content"), r.mediaBlock)
 	}
 	return nil
 }

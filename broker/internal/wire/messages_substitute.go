@@ -8,11 +8,18 @@ import (
 
 func (with Substitutes) message(root *jsontree.Value) {
 	for _, block := range root.Get("content").Items() {
-		original, isCall := messagesCall(block)
-		if call, ok := with[original.ID]; ok && isCall {
+		if call, ok := with[toolUseID(block)]; ok {
 			block.Replace(toolUse(call, call.Input).encode())
 		}
 	}
+}
+
+// toolUseID returns "" for a block that is no call.
+func toolUseID(block *jsontree.Value) string {
+	if block.Get("type").Text() != "tool_use" {
+		return ""
+	}
+	return block.Get("id").Text()
 }
 
 func toolUse(call Call, input json.RawMessage) object {

@@ -19,6 +19,8 @@ type Reply struct {
 	StopReason string // the provider's own word
 	Usage      *Usage // nil unless the provider gave a usable report
 	Written    int64  // bytes of text, reasoning and tool input
+
+	compacts bool // the provider may give a summary of the conversation
 }
 
 // Call is a tool call.
@@ -38,12 +40,20 @@ func (f *Format) ReadReply(body []byte) (*Reply, error) {
 	if root.Get("error").IsSet() {
 		return nil, readError(root)
 	}
-	reply := &Reply{}
+	reply := &Reply{compacts: f.everyday}
 	f.reply(reply, root)
 	if err := root.Err(); err != nil {
 		return nil, err
 	}
 	return reply, reply.check()
+}
+
+// kind returns the type of a block or an item, which must be among allowed.
+func (r *Reply) kind(v *jsontree.Value, allowed ...string) string {
+	if r.compacts {
+		allowed = append(allowed, "compaction")
+	}
+	return oneOf(v.Need("type"), whyOutput, allowed...)
 }
 
 // check refuses calls that could not be told apart when their results return.
@@ -81,7 +91,8 @@ type Step struct {
 	// Output means that the event holds text or reasoning, in Prose or not.
 	Output bool
 
-	callID string // Responses only: the call that a Calling step belongs to
+	usageOnly bool   // Chat only: the event has no choice
+	callID    string // Responses only: the call that a Calling step belongs to
 }
 
 // Piece is a piece of text or reasoning. A client joins the pieces of a Lane.
@@ -99,10 +110,16 @@ type eventReader interface {
 	read(reply *Reply, step *Step, data *jsontree.Value)
 	// rewriter is for the steps of a stream that was read to its end.
 	rewriter(*Reply, Substitutes) rewriter
+	// omitter is like rewriter, but gets every step from the first Calling one.
+	omitter(*Reply, Omission) rewriter
+	// keepAlive returns an event that adds nothing to the reply.
+	keepAlive() sse.Event
 }
 
 // NewStream returns a reader for one reply.
-func (f *Format) NewStream() *Stream { return &Stream{reader: f.stream()} }
+func (f *Format) NewStream() *Stream {
+	return &Stream{Reply: Reply{compacts: f.everyday}, reader: f.stream()}
+}
 
 // Next reads the next event. An error ends the reply; one that the provider
 // reports is returned as an *Error.

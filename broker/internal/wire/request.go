@@ -20,6 +20,7 @@ const (
 // Why a request is refused.
 const (
 	whyTool     = "only tools that the client runs are allowed"
+	whyLegacy   = whyTool + ", and they go in tools and tool_calls"
 	whyContent  = "only inline text and images are allowed"
 	whyStored   = "stored and resumed conversations are not allowed"
 	whyModel    = "only the configured provider and model may answer"
@@ -35,6 +36,10 @@ type Rules struct {
 	OutputTokens int64
 	CapField     string // "" or one of Format.CapFields
 	OpenAI       bool   // the server is OpenAI's own
+
+	// Only an Everyday format has these, and it has no Model or OutputTokens.
+	Briefing string // Chat only: text to add to the system message
+	Counting bool   // the request asks for a count of its tokens, and no reply
 }
 
 // Request is a request that may leave.
@@ -48,8 +53,15 @@ type Request struct {
 	MaxInput, MaxOutput int64 // upper bounds, in tokens
 	CapSent             bool  // Body tells the provider of MaxOutput
 
-	images   int64
-	preamble bool
+	// Offers are the functions that the client can run. Only an Everyday format lists them.
+	Offers []Offer
+
+	everyday   bool
+	images     int64
+	imageBytes int64
+	preamble   bool
+	hosted     []*jsontree.Value // the provider's own tools that may be taken off the offer
+	hideUsage  bool              // the client did not ask for the usage that the broker asks for
 }
 
 // Result is a tool result.
@@ -62,18 +74,24 @@ func (f *Format) ReadRequest(body []byte, rules Rules) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Request{Stream: root.Get("stream").Bool()}
-	oneOf(root.Need("model"), whyModel, rules.Model)
+	r := &Request{Stream: root.Get("stream").Bool(), everyday: f.everyday}
+	if model := root.Need("model"); !f.everyday {
+		oneOf(model, whyModel, rules.Model)
+		checkReviewSettings(root)
+	}
 	checkSettings(root)
 	f.request(r, root, rules)
 	if err := root.Err(); err != nil {
-		return nil, err
+		return nil, f.advise(err)
 	}
 
 	r.Body = root.Bytes()
 	r.MaxInput = int64(len(r.Body)) + r.images*imageTokens
 	if r.preamble {
 		r.MaxInput += PreambleTokens
+	}
+	if f.everyday {
+		r.MaxInput = min(r.MaxInput-r.imageBytes, largestContext)
 	}
 	return r, nil
 }
@@ -83,13 +101,14 @@ func (f *Format) ReadRequest(body []byte, rules Rules) (*Request, error) {
 // serves all, since a gateway honours its own fields on every route.
 func checkSettings(root *jsontree.Value) {
 	forbid(root, whyTool, "mcp_servers", "container", "web_search_options", "search_parameters", "enable_search",
-		"plugins", "data_sources", "functions", "function_call")
+		"plugins", "data_sources")
+	forbid(root, whyLegacy, "functions", "function_call")
 	forbid(root, whyStored, "store", "previous_response_id", "conversation", "thread", "prompt", "background",
 		"cached_content")
 	forbid(root, whyModel, "models", "fallbacks", "fallback_credit_token", "context_window_fallback_dict", "route",
 		"preset", "api_base", "base_url", "api_key", "custom_llm_provider", "extra_body", "extra_headers",
 		"mock_response", "mock_tool_calls", "lora")
-	forbid(root, whyDropped, "compaction", "transforms", "truncate_prompt_tokens", "chat_template")
+	forbid(root, whyDropped, "chat_template")
 	forbid(root.Get("chat_template_kwargs"), whyDropped, "chat_template", "messages")
 	forbid(root, whyOneReply, "n_predict", "max_new_tokens", "use_beam_search", "prediction", "audio")
 	forbid(root.Get("prompt_cache_options"), whyOneReply, "prewarm")
@@ -102,6 +121,12 @@ func checkSettings(root *jsontree.Value) {
 	for _, modality := range root.Get("modalities").Items() {
 		oneOf(modality, whyPrice, "text")
 	}
+}
+
+// checkReviewSettings refuses what would spoil a review or its budget, and harms
+// no other agent.
+func checkReviewSettings(root *jsontree.Value) {
+	forbid(root, whyDropped, "compaction", "transforms", "truncate_prompt_tokens")
 	oneOf(root.Get("truncation"), whyDropped, "disabled")
 	oneOf(root.Get("service_tier"), whyPrice, "auto", "default", "standard_only", "flex")
 	oneOf(root.Get("speed"), whyPrice, "standard")
@@ -119,8 +144,11 @@ func forbid(v *jsontree.Value, why string, names ...string) {
 // forbidAttachments refuses what some servers fetch whatever the type of the
 // message or block that carries it.
 func forbidAttachments(v *jsontree.Value) {
-	forbid(v, whyContent, "file_id", "file_url", "file", "audio", "audio_url", "input_audio", "video_url", "images",
-		"attachments")
+	forbid(v, whyContent, attachments()...)
+}
+
+func attachments() []string {
+	return []string{"file_id", "file_url", "file", "audio", "audio_url", "input_audio", "video_url", "images", "attachments"}
 }
 
 // capOutput lowers the cap fields that the client set, and sets usual if it set
@@ -129,6 +157,9 @@ func (r *Request) capOutput(root *jsontree.Value, rules Rules, usual string, oth
 	fields := append([]string{usual}, others...)
 	var send []string
 	r.MaxOutput = rules.OutputTokens
+	if r.everyday {
+		r.MaxOutput, rules.OutputTokens = MaxTokens, uncappedOutput
+	}
 	for _, name := range fields {
 		if v := root.Get(name); v != nil {
 			if v.Count() == 0 {
@@ -138,9 +169,11 @@ func (r *Request) capOutput(root *jsontree.Value, rules Rules, usual string, oth
 			send = append(send, name)
 		}
 	}
-	if rules.CapField != "" {
+	switch {
+	case r.everyday && send == nil: // No one cap suits every model.
+	case rules.CapField != "":
 		send = []string{rules.CapField}
-	} else if send == nil {
+	case send == nil:
 		send = []string{usual}
 	}
 	for _, name := range fields {
@@ -158,12 +191,15 @@ func (r *Request) capOutput(root *jsontree.Value, rules Rules, usual string, oth
 }
 
 // content returns the texts of v, which is one string or a list of blocks.
-func content(v *jsontree.Value, block func(*jsontree.Value) []string) []string {
+func (r *Request) content(v *jsontree.Value, block func(*jsontree.Value) []string) []string {
 	if v.IsString() {
 		return []string{v.Text()}
 	}
 	var texts []string
 	for _, item := range v.Items() {
+		if r.everyday && r.everydayPart(item) {
+			continue
+		}
 		forbidAttachments(item)
 		texts = append(texts, block(item)...)
 	}
@@ -178,13 +214,18 @@ func text(block *jsontree.Value) []string {
 
 // image accepts an image that is given as a data URL.
 func (r *Request) image(url *jsontree.Value) {
-	r.images++
+	r.addImage(url)
 	mediaType, _, _ := strings.Cut(url.Text(), ";base64,")
 	switch mediaType {
 	case "data:image/png", "data:image/jpeg", "data:image/gif", "data:image/webp":
 	default:
 		url.Fault("is not the data URL of an image: %s", whyContent)
 	}
+}
+
+func (r *Request) addImage(data *jsontree.Value) {
+	r.images++
+	r.imageBytes += int64(len(data.Bytes()))
 }
 
 func (r *Request) addResult(id *jsontree.Value, texts []string) {

@@ -11,7 +11,7 @@ import (
 
 func (r *Reply) response(root *jsontree.Value) {
 	for _, item := range root.Need("output").Items() {
-		if call, ok := responsesCall(item); ok {
+		if call, ok := r.outputItem(item); ok {
 			r.addCall(call)
 			r.noteStatus(item)
 			continue
@@ -41,10 +41,15 @@ func (r *Reply) noteStatus(item *jsontree.Value) {
 	}
 }
 
-// responsesCall checks an item of a reply, and returns its call if it is one.
+// outputItem checks an item of a reply, and returns its call if it is one.
+func (r *Reply) outputItem(item *jsontree.Value) (Call, bool) {
+	r.kind(item, "message", "reasoning", "function_call", "custom_tool_call", "tool_search_call")
+	return responsesCall(item)
+}
+
 func responsesCall(item *jsontree.Value) (Call, bool) {
 	call := Call{ID: item.Get("call_id").Text(), Name: item.Get("name").Text(), Namespace: item.Get("namespace").Text()}
-	switch oneOf(item.Need("type"), whyOutput, "message", "reasoning", "function_call", "custom_tool_call", "tool_search_call") {
+	switch item.Get("type").Text() {
 	case "function_call":
 		call.Input = []byte(item.Get("arguments").Text())
 	case "custom_tool_call":
@@ -72,7 +77,7 @@ func (s *responsesStream) read(reply *Reply, step *Step, data *jsontree.Value) {
 	case "keepalive", "ping":
 		step.Role = Alive
 	case "response.output_item.added":
-		if call, ok := responsesCall(data.Need("item")); ok {
+		if call, ok := reply.outputItem(data.Need("item")); ok {
 			s.begin(step, data, call)
 		}
 	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
@@ -82,7 +87,7 @@ func (s *responsesStream) read(reply *Reply, step *Step, data *jsontree.Value) {
 	case "response.custom_tool_call_input.done":
 		settleInput(reply, s.draft(step, data), data, []byte(data.Need("input").Text()))
 	case "response.output_item.done":
-		if call, ok := responsesCall(data.Need("item")); ok {
+		if call, ok := reply.outputItem(data.Need("item")); ok {
 			step.Role, step.callID = Calling, call.ID
 			s.finish(reply, data, call)
 		}
@@ -146,7 +151,7 @@ func (s *responsesStream) end(reply *Reply, response *jsontree.Value, status str
 		streamed[call.ID] = call
 	}
 	for _, item := range response.Get("output").Items() {
-		call, ok := responsesCall(item)
+		call, ok := reply.outputItem(item)
 		if !ok {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 func Responses() *Format {
 	return &Format{
 		Route: "/v1/responses", Path: "responses",
+		Count: "responses/input_tokens", Models: "models",
 		KeyHeader: "Authorization", KeyPrefix: "Bearer ",
 		capFields: []string{"max_output_tokens", NoCap},
 		headers:   responsesHeaders,
@@ -19,11 +20,12 @@ func Responses() *Format {
 		errors:    errorStyle{eventName: "error"},
 
 		substitute: Substitutes.response,
+		omit:       Omission.response,
 		namespaces: true,
 	}
 }
 
-func responsesHeaders(from, to http.Header) {
+func responsesHeaders(_ *Format, from, to http.Header) {
 	// Codex sets this when it declares its tools in the input.
 	const lite = "X-Openai-Internal-Codex-Responses-Lite"
 	if value := from.Get(lite); IsWord(value) {
@@ -32,13 +34,16 @@ func responsesHeaders(from, to http.Header) {
 }
 
 func (r *Request) responses(root *jsontree.Value, rules Rules) {
-	forbid(root, whyDropped, "context_management", "messages")
-	r.responsesTools(root.Get("tools"))
+	if !r.everyday {
+		forbid(root, whyDropped, "context_management")
+	}
+	forbid(root, whyDropped, "messages")
+	r.responsesTools("", root.Get("tools"))
 	r.preamble = r.preamble || root.Get("text") != nil
 	if choice := root.Get("tool_choice"); choice.IsString() {
 		oneOf(choice, whyTool, "none", "auto", "required")
 	} else if oneOf(choice.Need("type"), whyTool, "function", "custom", "allowed_tools") == "allowed_tools" {
-		r.responsesTools(choice.Get("tools"))
+		r.responsesTools("", choice.Get("tools"))
 	}
 
 	if instructions := root.Get("instructions"); instructions != nil {
@@ -52,26 +57,40 @@ func (r *Request) responses(root *jsontree.Value, rules Rules) {
 		}
 	}
 
-	root.SetBool("store", false) // the default is true
+	r.withdrawHosted()
+	if !rules.Counting {
+		root.SetBool("store", false) // the default is true
+	}
 	r.capOutput(root, rules, "max_output_tokens")
 }
 
-func (r *Request) responsesTools(tools *jsontree.Value) {
+func (r *Request) responsesTools(namespace string, tools *jsontree.Value) {
 	for _, tool := range tools.Items() {
 		r.preamble = true
+		var name string
+		if r.everyday {
+			if isOfferedUnasked(tool.Get("type").Text()) {
+				r.hosted = append(r.hosted, tool)
+				continue
+			}
+			name = r.offer(namespace, tool, "parameters")
+		}
 		if oneOf(tool.Need("type"), whyTool, "function", "custom", "namespace", "tool_search") == "tool_search" {
 			oneOf(tool.Need("execution"), whyTool, "client")
 		}
-		r.responsesTools(tool.Get("tools"))
+		r.responsesTools(name, tool.Get("tools"))
 	}
 }
 
 // inputItem checks an item, and returns the texts that count as shown.
 func (r *Request) inputItem(item *jsontree.Value) []string {
 	forbidAttachments(item)
-	r.responsesTools(item.Get("tools"))
+	r.responsesTools("", item.Get("tools"))
 
 	kind := item.Get("type")
+	if r.everyday && r.everydayItem(item) {
+		return nil
+	}
 	switch kind.Text() {
 	case "", "message":
 		if item.Get("role") == nil || item.Get("content") == nil {
@@ -79,11 +98,11 @@ func (r *Request) inputItem(item *jsontree.Value) []string {
 		}
 		role := oneOf(item.Get("role"), whyRole, "user", "system", "developer", "assistant")
 		if role != "assistant" {
-			return content(item.Get("content"), r.inputPart)
+			return r.content(item.Get("content"), r.inputPart)
 		}
-		content(item.Get("content"), outputPart)
+		r.content(item.Get("content"), outputPart)
 	case "function_call_output", "custom_tool_call_output":
-		texts := content(item.Need("output"), r.inputPart)
+		texts := r.content(item.Need("output"), r.inputPart)
 		r.addResult(item.Need("call_id"), texts)
 		return texts
 	case "tool_search_output":
@@ -95,10 +114,12 @@ func (r *Request) inputItem(item *jsontree.Value) []string {
 		if item.Get("id").IsSet() && !item.Get("encrypted_content").IsSet() && !item.Get("content").IsSet() {
 			item.Fault("has an id and no content, so it refers to a stored item: %s", whyStored)
 		}
-		content(item.Get("summary"), outputPart)
-		content(item.Get("content"), outputPart)
+		r.content(item.Get("summary"), outputPart)
+		r.content(item.Get("content"), outputPart)
 	case "configuration_update":
-		forbid(item, whyModel, "model")
+		if !r.everyday {
+			forbid(item, whyModel, "model")
+		}
 	case "function_call", "custom_tool_call", "additional_tools":
 	case "item_reference", "compaction", "compaction_trigger":
 		kind.Fault("is %q: %s", kind.Text(), whyStored)

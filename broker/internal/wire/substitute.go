@@ -49,10 +49,13 @@ func (s *Stream) Substitute(steps []Step, with Substitutes) ([]Step, error) {
 	if len(with) == 0 {
 		return steps, nil
 	}
-	rewrite := s.reader.rewriter(&s.Reply, with)
+	return rewriteSteps(steps, s.reader.rewriter(&s.Reply, with), func(step Step) bool { return step.Role == Calling || step.Role == Final })
+}
+
+func rewriteSteps(steps []Step, rewrite rewriter, concerns func(Step) bool) ([]Step, error) {
 	rewritten := make([]Step, 0, len(steps))
 	for _, step := range steps {
-		if step.Role != Calling && step.Role != Final || string(step.Event.Data) == chatEnd {
+		if !concerns(step) || string(step.Event.Data) == chatEnd {
 			rewritten = append(rewritten, step)
 			continue
 		}

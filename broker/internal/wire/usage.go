@@ -73,6 +73,7 @@ func openAIUsage(report *jsontree.Value, input, output string) *Usage {
 // running totals, and the input leaves out what a cache read or wrote.
 type messagesUsage struct {
 	tally
+	compacts                                bool
 	uncached, cacheRead, cacheWrite, output int64
 }
 
@@ -87,10 +88,24 @@ func (m *messagesUsage) add(report *jsontree.Value) {
 func (m *messagesUsage) finish(report *jsontree.Value) *Usage {
 	m.add(report)
 	m.output = max(m.output, m.need(report, "output_tokens"))
-	return m.result(Usage{
+	u := Usage{
 		Input: m.uncached + m.cacheRead + m.cacheWrite, Output: m.output,
 		CacheRead: m.cacheRead, CacheWrite: m.cacheWrite,
-	})
+	}
+	if m.compacts && report.IsObject() {
+		m.addCompactions(&u, report.Get("iterations"))
+	}
+	return m.result(u)
+}
+
+// addCompactions counts the passes that wrote a summary, which the totals leave out.
+func (m *messagesUsage) addCompactions(u *Usage, passes *jsontree.Value) {
+	for _, pass := range passes.Items() {
+		if pass.Get("type").Text() == "compaction" {
+			u.Input += m.count(pass, "input_tokens") + m.count(pass, "cache_read_input_tokens") + m.count(pass, "cache_creation_input_tokens")
+			u.Output += m.count(pass, "output_tokens")
+		}
+	}
 }
 
 // WasCapped reports whether usage shows that the reply to r ran into its output
