@@ -2,6 +2,7 @@ package orchestrator
 
 import (
 	"log/slog"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -15,17 +16,24 @@ import (
 // office is the authority over actors, with what it was opened from.
 type office struct {
 	*authority.Authority
-	settings *config.Authority
-	vault    *vault.Vault
-	policy   *config.PolicyWatch
+	settings  *config.Authority
+	vault     *vault.Vault
+	policy    *config.PolicyWatch
+	providers *config.Providers
+	// dir holds the stored keys, and keys admits one change of them at a time.
+	dir  string
+	keys sync.Mutex
 	// decisions counts those of this process.
 	decisions *prometheus.CounterVec
 }
 
 // openOffice is for the process that holds the ledger.
 func openOffice(state home.State, j *journal.Journal, configPath string, log *slog.Logger) (o *office, err error) {
-	o = &office{policy: config.WatchPolicy(configPath), decisions: newDecisionCounter()}
+	o = &office{dir: state.Authority(), policy: config.WatchPolicy(configPath), decisions: newDecisionCounter()}
 	if o.settings, err = config.LoadAuthority(configPath); err != nil {
+		return nil, err
+	}
+	if o.providers, err = config.OpenProviders(configPath); err != nil {
 		return nil, err
 	}
 	if err := state.MakeAuthority(); err != nil {

@@ -27,7 +27,7 @@ func (f *file) admission() Admission {
 		Accounts: map[string]journal.Account{},
 	}
 	for _, name := range f.providerNames() {
-		a.Accounts[name] = journal.Account{Provider: name, Key: f.keySource(f.effectiveProvider(keyword(name)))}
+		a.Accounts[name] = journal.Account{Provider: name, Key: f.keySource(keyword(name))}
 	}
 	return a
 }

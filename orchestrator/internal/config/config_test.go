@@ -134,7 +134,7 @@ func TestErrorsNameTheLineAndTheCure(t *testing.T) {
 func TestStandardProvidersReadTheEnvironment(t *testing.T) {
 	t.Setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
 	m := mustLoad(t, "model: for-anthropic", Flags{Host: "builtin", Provider: "openai-chat"}).Model
-	if m.Upstream.BaseURL != "http://127.0.0.1:9/v1" || m.Key != (broker.KeySource{Env: "OPENAI_API_KEY"}) || m.Upstream.Model == "for-anthropic" {
+	if m.Upstream.BaseURL != "http://127.0.0.1:9/v1" || m.Key != (broker.KeySource{Env: "OPENAI_API_KEY", Stored: m.Key.Stored}) || m.Upstream.Model == "for-anthropic" {
 		t.Errorf("%+v", m)
 	}
 }

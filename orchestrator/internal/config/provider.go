@@ -9,6 +9,7 @@ import (
 
 	"github.com/sequester/sequester/broker"
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/orchestrator/internal/home"
 )
 
 // standard is a provider that needs no config. Its name is that of its API.
@@ -94,9 +95,14 @@ func (p provider) upstream(model string) broker.Upstream {
 	}
 }
 
-func (f *file) keySource(p provider) broker.KeySource {
+func (f *file) keySource(name keyword) broker.KeySource {
+	p := f.effectiveProvider(name)
+	source := broker.KeySource{Env: p.KeyEnv, Optional: p.KeyEnv == ""}
 	if p.KeyFile != "" {
-		return broker.KeySource{File: f.localPath(p.KeyFile)}
+		source = broker.KeySource{File: f.localPath(p.KeyFile)}
 	}
-	return broker.KeySource{Env: p.KeyEnv, Optional: p.KeyEnv == ""}
+	if state, err := home.FindState(); err == nil { // With no state folder, nothing is stored.
+		source.Stored = p.upstream("").Slot(string(name), state.Authority(), f.optionalPath(f.Authority.KeyFile))
+	}
+	return source
 }

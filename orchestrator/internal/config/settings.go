@@ -183,7 +183,7 @@ func (f *file) model(host keyword, flags Flags) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{
-		Provider: string(name), Upstream: upstream, Key: f.keySource(p), Instructions: instructions,
+		Provider: string(name), Upstream: upstream, Key: f.keySource(name), Instructions: instructions,
 		GateRules: rules, Outside: outside, Runtime: f.Runtimes[host],
 		Budget: broker.Budget{
 			Requests: int(f.Budget.Requests), Bytes: int64(f.Budget.Bytes), Tokens: int64(f.Budget.Tokens),

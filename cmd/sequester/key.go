@@ -1,0 +1,110 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/orchestrator"
+)
+
+func keyCommand() *cobra.Command {
+	return listingGroup("key", "Keep providers' API keys, encrypted, for the broker alone", keyListCommand, keyAddCommand(), keyRemoveCommand())
+}
+
+func keyListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the providers, and where each one's key comes from", Args: cobra.NoArgs, Example: "  sequester key list"}
+	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, _ []string) (*actor.Providers, error) {
+		return owner.Providers(ctx)
+	}, func(list *actor.Providers) error {
+		rows := [][]string{{"PROVIDER", "API", "BASE URL", "KEY", "STATE"}}
+		for _, p := range list.Providers {
+			rows = append(rows, []string{p.Name, cmp.Or(p.API, "-"), cmp.Or(p.BaseURL, "-"), string(p.From), cmp.Or(p.Problem, "ready")})
+		}
+		return printRows(rows)
+	})
+}
+
+func keyAddCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "add PROVIDER", Short: "Store a provider's key, from a hidden prompt, standard input or a file",
+		Long: "Store a provider's key, from a hidden prompt, standard input or a file. It opens only for\nthe base URL that the provider has now, and no command shows it again.",
+		Example: `  sequester key add anthropic
+  pass show openai | sequester key add openai`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return problem.Input("a key is never taken as an argument, which other users and the shell's history can see").
+					Hint("name only the provider, and type the key when asked; replace a key that was given here")
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
+	}
+	path := cmd.Flags().String("file", "", "take the key from this `FILE`")
+	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, args []string) (*actor.Provider, error) {
+		key, err := openKey(ctx, *path)
+		if err != nil {
+			return nil, err
+		}
+		defer key.Close()
+		return owner.AddKey(ctx, args[0], key)
+	}, func(p *actor.Provider) error {
+		return printLine(fmt.Sprintf("Stored: the key of %s goes only to %s.", p.Name, p.BaseURL))
+	})
+}
+
+func openKey(ctx context.Context, path string) (io.ReadCloser, error) {
+	switch {
+	case path != "" && path != "-":
+		file, err := os.Open(path)
+		if err != nil { // The path is not quoted back, as it may be the key.
+			return nil, problem.Input("the key's file cannot be opened").Hint("check the path after --file, and its permissions")
+		}
+		return file, nil
+	case isTerminal(os.Stdin):
+		key, err := askHidden(ctx, "API key (not shown): ")
+		return io.NopCloser(bytes.NewReader(key)), err
+	}
+	return os.Stdin, nil
+}
+
+// askHidden puts the terminal's echo back, also when it is interrupted.
+func askHidden(ctx context.Context, prompt string) ([]byte, error) {
+	terminal := int(os.Stdin.Fd())
+	before, err := term.GetState(terminal)
+	if err != nil {
+		return nil, problem.Input("use the terminal: %w", err).Hint("give the key with --file")
+	}
+	fmt.Fprint(os.Stderr, prompt)
+	defer fmt.Fprintln(os.Stderr)
+	typed := make(chan []byte, 1)
+	go func() {
+		line, _ := term.ReadPassword(terminal) // No line is refused as a blank key.
+		typed <- line
+	}()
+	select {
+	case line := <-typed:
+		return line, nil
+	case <-ctx.Done():
+		return nil, cmp.Or(term.Restore(terminal, before), ctx.Err())
+	}
+}
+
+func keyRemoveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "remove PROVIDER", Short: "Delete a provider's stored key", Args: cobra.ExactArgs(1), Example: "  sequester key remove anthropic"}
+	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, args []string) (*actor.Provider, error) {
+		return owner.RemoveKey(ctx, args[0])
+	}, func(p *actor.Provider) error {
+		if p.From != actor.FromNowhere {
+			printNote(fmt.Sprintf("%s still has the key that the config names (%s)", p.Name, p.From))
+		}
+		return printLine(fmt.Sprintf("Removed the stored key of %s.", p.Name))
+	})
+}
