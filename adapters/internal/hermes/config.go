@@ -25,8 +25,8 @@ type object = map[string]any
 
 // Config implements host.Adapter.
 func (Adapter) Config(brief review.Brief) ([]host.File, error) {
-	mode, known := map[string]string{"openai-chat": "chat_completions", "openai": "codex_responses"}[brief.API]
-	if !known {
+	mode := apiMode(brief.API)
+	if mode == "" {
 		return nil, fmt.Errorf("hermes does not speak %s", brief.API)
 	}
 	config, err := yaml.Marshal(settings(brief, mode))
@@ -39,6 +39,11 @@ func (Adapter) Config(brief review.Brief) ([]host.File, error) {
 		{Path: pluginDir + "/plugin.yaml", Content: []byte("name: " + host.ServerName + "\n")},
 		{Path: pluginDir + "/__init__.py", Content: plugin},
 	}, nil
+}
+
+// apiMode returns Hermes's name for a provider format, or "".
+func apiMode(api string) string {
+	return map[string]string{"openai-chat": "chat_completions", "openai": "codex_responses"}[api]
 }
 
 func settings(brief review.Brief, mode string) object {
@@ -54,7 +59,7 @@ func settings(brief review.Brief, mode string) object {
 	}
 	return object{
 		"model": object{
-			"provider": "custom:" + host.ServerName, "default": brief.Model,
+			"provider": ourProvider, "default": brief.Model,
 			"context_length": ample, "max_tokens": brief.OutputTokens,
 		},
 		"providers": object{host.ServerName: object{

@@ -33,21 +33,17 @@ type object = map[string]any
 // Config implements host.Adapter.
 func (Adapter) Config(brief review.Brief) ([]host.File, error) {
 	model := object{"id": brief.Model, "name": brief.Model, "contextWindow": contextTokens, "maxTokens": brief.OutputTokens}
-	provider := object{
-		"baseUrl": brief.Door + "/v1", "apiKey": host.PlaceholderKey, "timeoutSeconds": requestSeconds,
-		"models": []object{model},
+	api, address := apiAt(brief.API, brief.Door)
+	if api == "" {
+		return nil, fmt.Errorf("openclaw does not speak %s", brief.API)
 	}
-	switch brief.API {
-	case "openai-chat":
-		provider["api"] = "openai-completions"
+	if brief.API == "openai-chat" {
 		// Reasoning that a model sends goes back to it, as Kimi needs. None is asked for.
 		model["reasoning"], model["compat"] = true, object{"supportsReasoningEffort": false, "supportsDeveloperRole": false}
-	case "openai":
-		provider["api"] = "openai-responses"
-	case "anthropic":
-		provider["api"], provider["baseUrl"] = "anthropic-messages", brief.Door
-	default:
-		return nil, fmt.Errorf("openclaw does not speak %s", brief.API)
+	}
+	provider := object{
+		"api": api, "baseUrl": address, "apiKey": host.PlaceholderKey, "timeoutSeconds": requestSeconds,
+		"models": []object{model},
 	}
 	config, err := json.Marshal(settings(brief.Model, provider))
 	if err != nil {
@@ -59,6 +55,15 @@ func (Adapter) Config(brief review.Brief) ([]host.File, error) {
 		{Path: pluginDir + "/openclaw.plugin.json", Content: []byte(pluginManifest)},
 		{Path: pluginDir + "/plugin.mjs", Content: plugin},
 	}, nil
+}
+
+// apiAt returns OpenClaw's name for a provider format, or "", and the base URL that it
+// expects for a server.
+func apiAt(api, server string) (name, baseURL string) {
+	if api == "anthropic" {
+		return "anthropic-messages", server
+	}
+	return map[string]string{"openai-chat": "openai-completions", "openai": "openai-responses"}[api], server + "/v1"
 }
 
 func settings(model string, provider object) object {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -203,5 +204,36 @@ func (f *File) removeItem(c change) {
 		f.put(c.At.Item(i), &held{c.Filler})
 	default:
 		f.put(c.At.Item(i), nil)
+	}
+}
+
+// Keep says that whatever an earlier wiring set at a path is still wanted, for a value
+// that is set only if the user has none.
+func (f *File) Keep(at ...string) {
+	for i, c := range f.Changes {
+		if !c.Item && slices.Equal(c.At, at) {
+			f.Changes[i].wanted = true
+		}
+	}
+}
+
+// TakeCopies removes each value that is a key which TakeKey has found, here or elsewhere.
+func (f *File) TakeCopies() { f.takeCopies(nil) }
+
+func (f *File) takeCopies(at document.Path) {
+	switch value := f.Get(at...).(type) {
+	case document.Table:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			f.takeCopies(at.Child(name))
+		}
+	case document.List:
+		for i := range slices.Backward(value) {
+			f.takeCopies(at.Item(i))
+		}
+	case string:
+		if slices.ContainsFunc(f.editor.keys, func(key Key) bool { return key.Secret == strings.TrimSpace(value) }) {
+			f.keys = append(f.keys, at)
+			f.put(at, nil)
+		}
 	}
 }

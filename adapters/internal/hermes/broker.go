@@ -1,0 +1,118 @@
+package hermes
+
+import (
+	"cmp"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/sequester/sequester/adapters/internal/host"
+	"github.com/sequester/sequester/adapters/internal/wiring"
+	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/adapters/internal/wiring/splice"
+	"github.com/sequester/sequester/internal/problem"
+)
+
+const ourProvider = "custom:" + host.ServerName
+
+// broker is a provider of its own, so that the user's entries stay as they are.
+func (u userFiles) broker(e *wiring.Editor) error {
+	config, env := u.config(e), e.Open(filepath.Join(u.folder, ".env"), splice.Dotenv)
+	u.takeKeys(e, config, env)
+
+	provider := document.Table{"base_url": u.Broker.URL + "/v1", "key_env": wiring.TokenVariable, "api_mode": apiMode(u.Broker.API)}
+	if u.Broker.CAFile != "" {
+		provider["ssl_ca_cert"] = u.Broker.CAFile
+	}
+	config.Set(provider, "providers", host.ServerName)
+	env.Set(u.Broker.Token, wiring.TokenVariable)
+	// Behind tool_call, the broker would see neither a tool's name nor its amount.
+	if _, short := config.Get("tools", "tool_search").(bool); short {
+		config.Set(false, "tools", "tool_search")
+	} else {
+		config.Set("off", "tools", "tool_search", "enabled")
+	}
+	for _, name := range []string{"fallback_model", "fallback_providers"} {
+		if value := config.Get(name); value != nil && !document.Empty(value) {
+			e.Note("%s in %s goes past the broker, where only the hook guards it", name, config.Path)
+		}
+	}
+	return u.chooseModel(e, config)
+}
+
+// chooseModel keeps the user's model, if there is one.
+func (u userFiles) chooseModel(e *wiring.Editor, config *wiring.File) error {
+	if name, short := config.Get("model").(string); short {
+		config.Set(document.Table{"default": cmp.Or(name, u.Broker.Model)}, "model")
+	}
+	config.Keep("model")
+	config.Keep("model", "default")
+	name := cmp.Or(config.Text("model", "default"), config.Text("model", "model"), config.Text("model", "name"))
+	switch {
+	case name == "" && u.Broker.Model == "":
+		return problem.Input("neither Hermes nor the provider %s names a model", u.Broker.Provider).
+			Hint("set model.default in %s, or pass --no-broker", config.Path)
+	case name == "":
+		config.Set(u.Broker.Model, "model", "default")
+	case config.Text("model", "provider") != ourProvider:
+		e.Note("Hermes will ask the provider %s for the model %.80q", u.Broker.Provider, name)
+	}
+	config.Set(ourProvider, "model", "provider")
+	// These describe the provider that was, and some of Hermes would still use them.
+	config.Delete("model", "base_url")
+	config.Delete("model", "api_mode")
+	return nil
+}
+
+// takeKeys takes the keys of the provider that Hermes has used so far, and their copies.
+func (u userFiles) takeKeys(e *wiring.Editor, config, env *wiring.File) {
+	present := strings.ToLower(cmp.Or(config.Text("model", "provider"), "auto"))
+	address := u.Broker.Upstream(config.Text("model", "base_url"))
+	login := e.Open(filepath.Join(u.folder, "auth.json"), document.JSON{})
+	takePool := func(key wiring.Key, name string) {
+		pool, _ := login.Get("credential_pool", name).(document.List)
+		for i, entry := range pool {
+			if field(entry, "auth_type") == "api_key" {
+				login.TakeKey(key, "credential_pool", name, strconv.Itoa(i), "access_token")
+			}
+		}
+	}
+
+	for _, known := range []struct{ name, variable, address string }{
+		{"openai-api", "OPENAI_API_KEY", env.Text("OPENAI_BASE_URL")},
+		{"openrouter", "OPENROUTER_API_KEY", "https://openrouter.ai/api/v1"},
+	} {
+		// The first is also taken when it is the broker's, and so when it comes back.
+		ours := known.name == "openai-api" && strings.HasPrefix(u.Broker.Provider, "openai")
+		if key := (wiring.Key{Upstream: known.address}); ours || present == known.name || present == "auto" && env.Text(known.variable) != "" {
+			env.TakeKey(key, known.variable)
+			takePool(key, known.name)
+		}
+	}
+	config.TakeKeyOrVariable(wiring.Key{Upstream: address}, env, "model", "api_key")
+	if name := strings.TrimPrefix(present, "custom:"); name != host.ServerName {
+		at := customProvider(config, name)
+		entry := config.Get(at...)
+		key := wiring.Key{Upstream: cmp.Or(field(entry, "api"), field(entry, "url"), field(entry, "base_url"), address)}
+		config.TakeKeyOrVariable(key, env, at.Child("api_key")...)
+		env.TakeKey(key, field(entry, "key_env"))
+		if entry != nil {
+			takePool(key, "custom:"+name)
+		}
+	}
+	for _, file := range []*wiring.File{config, env, login} {
+		file.TakeCopies()
+	}
+	env.NoteOtherKeys()
+}
+
+// customProvider returns the place of a provider's entry, in the old list or the new table.
+func customProvider(config *wiring.File, name string) document.Path {
+	old, _ := config.Get("custom_providers").(document.List)
+	for i, entry := range old {
+		if strings.EqualFold(strings.ReplaceAll(field(entry, "name"), " ", "-"), name) {
+			return document.Path{"custom_providers"}.Item(i)
+		}
+	}
+	return document.Path{"providers", name}
+}
