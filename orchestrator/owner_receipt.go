@@ -22,6 +22,9 @@ import (
 // SaveReceipt writes the proof of one of the authority's entries into a folder, and beside
 // it the story, which only its owner may read.
 func (o Owner) SaveReceipt(ctx context.Context, index uint64, dir string) (*actor.SavedReceipt, error) {
+	if err := home.CheckOut(dir); err != nil {
+		return nil, err
+	}
 	opening, err := openEntry().run(ctx, o.ledger(), actor.Numbered{Entry: index})
 	if err != nil {
 		return nil, err

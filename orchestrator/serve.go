@@ -32,6 +32,8 @@ type ServiceOptions struct {
 	Logger *slog.Logger
 	// Hurry, once closed, cuts a drain short.
 	Hurry <-chan struct{}
+	// ActorsOnly takes no reviews, and so needs no sandbox, git or reviewer's key.
+	ActorsOnly bool
 }
 
 // daemon is the process that holds a state folder for everyone else.
@@ -46,6 +48,8 @@ type daemon struct {
 	// published is the open ledger with its witnesses.
 	published *publish.Log
 	log       *slog.Logger
+
+	actorsOnly bool
 }
 
 // routes lists what the API has besides jobs, tokens and the log.
@@ -85,6 +89,9 @@ func Serve(ctx context.Context, options ServiceOptions) (err error) {
 	if d.office, err = openOffice(d.state, d.journal, options.Config, d.log); err != nil {
 		return err
 	}
+	if _, err := d.office.policy.Current(); err != nil {
+		return err
+	}
 
 	d.service, err = service.Open(service.Options{
 		Engine: runner{d}, Serve: d.serve, State: d.state, Conceal: d.conceal, Logger: d.log,
@@ -98,7 +105,7 @@ func Serve(ctx context.Context, options ServiceOptions) (err error) {
 }
 
 func newDaemon(options ServiceOptions) (d *daemon, err error) {
-	d = &daemon{log: cmp.Or(options.Logger, slog.Default())}
+	d = &daemon{log: cmp.Or(options.Logger, slog.Default()), actorsOnly: options.ActorsOnly}
 	d.engine = engine{shared: true, journal: func() (*journal.Journal, error) { return d.journal, nil }}
 	if d.state, err = home.FindState(); err != nil {
 		return nil, err

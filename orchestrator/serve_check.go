@@ -17,8 +17,12 @@ import (
 // checkReviewers finds at start-up what would otherwise fail every job. It contacts
 // no provider.
 func (d *daemon) checkReviewers(ctx context.Context) error {
+	const orWithout = "`sequester serve --actors-only` serves agents and devices without it"
+	if d.actorsOnly {
+		return nil
+	}
 	if git := checkGit(); git.Status != isolation.OK {
-		return problem.Refused("%s", git.Detail).Hint("install git")
+		return problem.Refused("%s", git.Detail).Hint("install git").Hint(orWithout)
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.serve.Repositories)) {
 		if _, err := os.Stat(d.serve.Repositories[name]); err != nil {
@@ -34,7 +38,7 @@ func (d *daemon) checkReviewers(ctx context.Context) error {
 		}
 	}
 	if err := new(SelfTest).try(ctx, d.defaults(), d.state, false); err != nil {
-		return problem.Refused("no review could run in this sandbox: %w", err).Hint("`sequester doctor` says more")
+		return problem.Refused("no review could run in this sandbox: %w", err).Hint("`sequester doctor` says more").Hint(orWithout)
 	}
 	return nil
 }

@@ -18,6 +18,9 @@ import (
 type runner struct{ *daemon }
 
 func (r runner) Plan(request wire.Submit) (service.Plan, error) {
+	if r.actorsOnly {
+		return service.Plan{}, problem.Refused("this daemon takes no reviews").Hint("start it without --actors-only")
+	}
 	name, settings, err := r.choose(request)
 	if err != nil {
 		return service.Plan{}, err

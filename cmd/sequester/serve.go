@@ -22,6 +22,7 @@ next start. A second signal interrupts the running jobs, on the record.`,
 	}
 	options := orchestrator.ServiceOptions{Version: version()}
 	cmd.Flags().StringVar(&options.Config, "config", "", "read this `FILE` instead of the usual config.yaml")
+	cmd.Flags().BoolVar(&options.ActorsOnly, "actors-only", false, "serve agents and devices and take no reviews, which needs no sandbox")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options.Logger = slog.New(slog.NewJSONHandler(os.Stderr, nil))
