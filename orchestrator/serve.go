@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/sequester/sequester/broker"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/actordoor"
 	"github.com/sequester/sequester/orchestrator/internal/api"
@@ -39,12 +40,13 @@ type ServiceOptions struct {
 // daemon is the process that holds a state folder for everyone else.
 type daemon struct {
 	engine
-	journal *journal.Journal
-	catalog *config.Catalog
-	serve   *config.Serve
-	service *service.Service
-	office  *office
-	door    *actordoor.Door
+	journal     *journal.Journal
+	catalog     *config.Catalog
+	serve       *config.Serve
+	service     *service.Service
+	office      *office
+	door        *actordoor.Door
+	switchboard *broker.Switchboard
 	// published is the open ledger with its witnesses.
 	published *publish.Log
 	log       *slog.Logger
@@ -133,6 +135,8 @@ func (d *daemon) run(ctx context.Context, hurry <-chan struct{}) error {
 	if err != nil {
 		return err
 	}
+	d.switchboard = broker.NewSwitchboard(d.log)
+	defer d.switchboard.Close()
 	if err := d.openDoor(); err != nil {
 		server.Close()
 		return err

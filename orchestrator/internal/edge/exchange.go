@@ -128,7 +128,7 @@ func (w *Response) WriteHeader(status int) {
 	case http.StatusUnauthorized:
 		header.Set("WWW-Authenticate", "Bearer")
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		if header.Get("Retry-After") == "" {
+		if header.Get("Retry-After") == "" && header.Get("X-Should-Retry") != "false" {
 			header.Set("Retry-After", "5")
 		}
 	}
