@@ -10,9 +10,12 @@ import (
 
 	"github.com/sequester/sequester/adapters/internal/claude"
 	"github.com/sequester/sequester/adapters/internal/codex"
+	"github.com/sequester/sequester/adapters/internal/hermes"
+	"github.com/sequester/sequester/adapters/internal/openclaw"
 	"github.com/sequester/sequester/adapters/internal/wiredhook"
 	"github.com/sequester/sequester/adapters/internal/wiring"
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/adapters/internal/wiring/splice"
 	"github.com/sequester/sequester/internal/actorclient"
 	"github.com/sequester/sequester/internal/problem"
 )
@@ -21,10 +24,12 @@ import (
 var wired = []wiring.Host{
 	claude.Wiring{},
 	codex.Wiring{},
+	hermes.Wiring{},
+	openclaw.Wiring{},
 }
 
 // wiredFormats lists the formats of their files.
-var wiredFormats = []document.Format{document.JSON{}, document.TOML{}, document.Text{}}
+var wiredFormats = []document.Format{document.JSON{}, document.TOML{}, document.Text{}, splice.YAML, splice.JSON5, splice.Dotenv}
 
 // WiredHosts lists the hosts that can be wired for everyday use.
 func WiredHosts() (names []string) {

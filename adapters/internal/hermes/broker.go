@@ -30,7 +30,7 @@ func (u userFiles) broker(e *wiring.Editor) error {
 	if _, short := config.Get("tools", "tool_search").(bool); short {
 		config.Set(false, "tools", "tool_search")
 	} else {
-		config.Set("off", "tools", "tool_search", "enabled")
+		config.Set(false, "tools", "tool_search", "enabled")
 	}
 	for _, name := range []string{"fallback_model", "fallback_providers"} {
 		if value := config.Get(name); value != nil && !document.Empty(value) {
@@ -64,41 +64,46 @@ func (u userFiles) chooseModel(e *wiring.Editor, config *wiring.File) error {
 	return nil
 }
 
-// takeKeys takes the keys of the provider that Hermes has used so far, and their copies.
+// takeKeys takes the keys of the provider that Hermes has used so far, those of the
+// broker's, and their copies.
 func (u userFiles) takeKeys(e *wiring.Editor, config, env *wiring.File) {
 	present := strings.ToLower(cmp.Or(config.Text("model", "provider"), "auto"))
-	address := u.Broker.Upstream(config.Text("model", "base_url"))
 	login := e.Open(filepath.Join(u.folder, "auth.json"), document.JSON{})
-	takePool := func(key wiring.Key, name string) {
-		pool, _ := login.Get("credential_pool", name).(document.List)
+	// take has the keys that `hermes auth add` has pooled, too.
+	take := func(provider, vendor, address, variable string) {
+		env.TakeKnownKey(u.Broker.KeyOf(vendor, address), env, variable)
+		pool, _ := login.Get("credential_pool", provider).(document.List)
 		for i, entry := range pool {
 			if field(entry, "auth_type") == "api_key" {
-				login.TakeKey(key, "credential_pool", name, strconv.Itoa(i), "access_token")
+				key := u.Broker.KeyOf(vendor, cmp.Or(field(entry, "base_url"), address))
+				login.TakeKnownKey(key, env, "credential_pool", provider, strconv.Itoa(i), "access_token")
 			}
 		}
 	}
 
-	for _, known := range []struct{ name, variable, address string }{
-		{"openai-api", "OPENAI_API_KEY", env.Text("OPENAI_BASE_URL")},
-		{"openrouter", "OPENROUTER_API_KEY", "https://openrouter.ai/api/v1"},
-	} {
-		// The first is also taken when it is the broker's, and so when it comes back.
-		ours := known.name == "openai-api" && strings.HasPrefix(u.Broker.Provider, "openai")
-		if key := (wiring.Key{Upstream: known.address}); ours || present == known.name || present == "auto" && env.Text(known.variable) != "" {
-			env.TakeKey(key, known.variable)
-			takePool(key, known.name)
-		}
-	}
-	config.TakeKeyOrVariable(wiring.Key{Upstream: address}, env, "model", "api_key")
-	if name := strings.TrimPrefix(present, "custom:"); name != host.ServerName {
+	vendor, address := "", config.Text("model", "base_url")
+	switch present {
+	case "openai-api":
+		vendor, address = "openai", cmp.Or(address, env.Text("OPENAI_BASE_URL"))
+		take(present, vendor, address, "OPENAI_API_KEY")
+	case "anthropic":
+		vendor, address = present, cmp.Or(address, env.Text("ANTHROPIC_BASE_URL"))
+		take(present, vendor, address, "ANTHROPIC_API_KEY")
+	case "auto", "openrouter":
+		take("openrouter", "", cmp.Or(env.Text("OPENROUTER_BASE_URL"), "https://openrouter.ai/api/v1"), "OPENROUTER_API_KEY")
+	case ourProvider:
+	default:
+		name := strings.TrimPrefix(present, "custom:")
 		at := customProvider(config, name)
 		entry := config.Get(at...)
-		key := wiring.Key{Upstream: cmp.Or(field(entry, "api"), field(entry, "url"), field(entry, "base_url"), address)}
-		config.TakeKeyOrVariable(key, env, at.Child("api_key")...)
-		env.TakeKey(key, field(entry, "key_env"))
-		if entry != nil {
-			takePool(key, "custom:"+name)
-		}
+		address = cmp.Or(field(entry, "api"), field(entry, "url"), field(entry, "base_url"), address)
+		config.TakeKnownKey(u.Broker.KeyOf("", address), env, at.Child("api_key")...)
+		take("custom:"+name, "", address, field(entry, "key_env"))
+	}
+	config.TakeKnownKey(u.Broker.KeyOf(vendor, address), env, "model", "api_key")
+	env.TakeCopies() // A copy under OpenAI's name is not OpenAI's.
+	if u.Broker.StandsFor("openai") {
+		take("openai-api", "openai", env.Text("OPENAI_BASE_URL"), "OPENAI_API_KEY")
 	}
 	for _, file := range []*wiring.File{config, env, login} {
 		file.TakeCopies()

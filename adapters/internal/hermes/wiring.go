@@ -77,7 +77,7 @@ func (u userFiles) allowlist(e *wiring.Editor) *wiring.File {
 
 // guard runs its arguments, and prints $0 and exits 2 if they print nothing. Hermes 0.19
 // ignores fail_closed: it runs the tool if a hook crashes or its program is gone.
-const guard = `said=$("$@"); code=$?; [ "$said" ] || said=$0 code=2; printf %s "$said"; exit $code`
+const guard = `said=$("$@"); code=$?; [ "$said" ] || said=$0 code=2; printf "%s\n" "$said"; exit $code`
 
 func (u userFiles) command(event string) []string {
 	if event != beforeTool {

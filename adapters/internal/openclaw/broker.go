@@ -69,24 +69,24 @@ func (u userFiles) models(provider, chosen string) document.List {
 // takeKeys takes the keys of the provider that OpenClaw has used so far, and their copies.
 func (u userFiles) takeKeys(env *wiring.File, present string) {
 	files := []*wiring.File{env, u.root}
-	takeAt := func(key wiring.Key, at ...string) {
+	take := func(provider string, at ...string) {
+		key := u.Broker.KeyOf(provider, u.text("models", "providers", provider, "baseUrl"))
 		for _, p := range u.places(at...) {
-			p.TakeKeyOrVariable(key, env, p.at...)
+			p.TakeKnownKey(key, env, p.at...)
 			files = append(files, p.File)
 		}
 	}
 	if present != id {
-		takeAt(wiring.Key{Upstream: u.text("models", "providers", present, "baseUrl")}, "models", "providers", present, "apiKey")
+		take(present, "models", "providers", present, "apiKey")
+		env.TakeCopies() // A copy under a vendor's name is not that vendor's.
 	}
 	for _, vendor := range []string{"anthropic", "openai"} {
-		key := wiring.Key{Upstream: u.text("models", "providers", vendor, "baseUrl")}
-		if !strings.HasPrefix(u.Broker.Provider, vendor) {
-			continue
+		if variable := strings.ToUpper(vendor) + "_API_KEY"; vendor == present || u.Broker.StandsFor(vendor) {
+			env.TakeKey(u.Broker.KeyOf(vendor, u.text("models", "providers", vendor, "baseUrl")), variable)
+			take(vendor, "env", variable)
+			take(vendor, "env", "vars", variable)
+			take(vendor, "models", "providers", vendor, "apiKey")
 		}
-		variable := strings.ToUpper(vendor) + "_API_KEY"
-		env.TakeKey(key, variable)
-		takeAt(key, "env", variable)
-		takeAt(key, "env", "vars", variable)
 	}
 	for _, file := range append(files, u.copies()...) {
 		file.TakeCopies()

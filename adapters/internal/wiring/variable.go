@@ -14,11 +14,35 @@ const TokenVariable = "SEQUESTER_BROKER_KEY"
 
 var reference = regexp.MustCompile(`^\$\{(\w+)\}$`)
 
-// TakeKeyOrVariable is TakeKey for a host that expands ${NAME} from a .env file.
-func (f *File) TakeKeyOrVariable(key Key, env *File, at ...string) {
-	if name := reference.FindStringSubmatch(f.Text(at...)); name != nil {
+// KeyOf describes a key that a host sends to baseURL or, without one, to a vendor's usual
+// address. It is the zero Key if that does not tell where the key may be sent.
+func (b Broker) KeyOf(vendor, baseURL string) Key {
+	switch upstream := b.Upstream(baseURL); {
+	case upstream != "":
+		return Key{Upstream: upstream}
+	case b.StandsFor(vendor):
+		return Key{Provider: b.Provider}
+	case vendor == "anthropic", vendor == "openai":
+		return Key{Provider: vendor}
+	}
+	return Key{}
+}
+
+// StandsFor reports whether the provider is one of the standard ones for a vendor.
+func (b Broker) StandsFor(vendor string) bool {
+	return (vendor == "anthropic" || vendor == "openai") && strings.TrimSuffix(b.Provider, "-chat") == vendor
+}
+
+// TakeKnownKey is TakeKey for a result of KeyOf, and for a host that expands ${NAME} from
+// a .env file. A key of unknown purpose stays, or it might go to the wrong provider.
+func (f *File) TakeKnownKey(key Key, env *File, at ...string) {
+	switch name := reference.FindStringSubmatch(f.Text(at...)); {
+	case f.Text(at...) == "":
+	case key == Key{}:
+		f.editor.Note("%s keeps %s, which the broker does not stand in for", f.Path, strings.Join(at, "."))
+	case name != nil:
 		env.TakeKey(key, name[1])
-	} else {
+	default:
 		f.TakeKey(key, at...)
 	}
 }

@@ -165,8 +165,8 @@ func (e yamlEditor) inFlow(value any) string {
 
 func (e yamlEditor) spell(value any, style yaml.Style) string {
 	n := yamlNode(value)
-	if n.Style != yaml.DoubleQuotedStyle {
-		n.Style |= style
+	if n.Style != yaml.DoubleQuotedStyle && style != 0 {
+		n.Style = style
 	}
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
@@ -192,6 +192,9 @@ func yamlNode(value any) *yaml.Node {
 		}
 		return n
 	case string:
+		if v == "" { // as Python writes it
+			return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.SingleQuotedStyle}
+		}
 		if v == "<<" || v == "=" || strings.ContainsFunc(v, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: v}
 		}
