@@ -14,7 +14,7 @@ const doorRoute = "/v1/actors/door"
 
 // actorRoutes lists what the actors' door has besides its own routes.
 func (d *daemon) actorRoutes() []func(*actordoor.Door) {
-	return []func(*actordoor.Door){d.modelRoutes}
+	return []func(*actordoor.Door){d.modelRoutes, actordoor.Permits(d.journal.Ledger().Receipt)}
 }
 
 func (d *daemon) openDoor() (err error) {

@@ -28,8 +28,8 @@ var refusalHints = map[string]string{
 }
 
 func deviceCommand() *cobra.Command {
-	return group("device", "Pin keys in firmware, and send receipts to a device",
-		deviceHeaderCommand(), deviceSendCommand(), deviceStatusCommand())
+	return group("device", "Pin keys in firmware, and carry receipts and permits to a device",
+		deviceHeaderCommand(), deviceSendCommand(), deviceStatusCommand(), devicePairCommand(), deviceAskCommand())
 }
 
 func deviceHeaderCommand() *cobra.Command {

@@ -72,10 +72,10 @@ func (v *vendor) consistency(from, to build) string {
 }
 
 // make builds a folder of the firmware around the pins, and returns where to.
-func (v *vendor) make(folder string) string {
+func (v *vendor) make(folder string, variables ...string) string {
 	v.Helper()
 	out := v.TempDir()
-	v.tool("make", "-C", filepath.Join(firmwareDir, folder), "PINS="+v.pins, "OUT="+out)
+	v.tool("make", append([]string{"-C", filepath.Join(firmwareDir, folder), "PINS=" + v.pins, "OUT=" + out}, variables...)...)
 	return out
 }
 

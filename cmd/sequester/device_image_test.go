@@ -17,12 +17,11 @@ var c3Instruction = regexp.MustCompile(`^(lui|auipc|jalr?|b(eq|ne|ltu?|geu?)|l(b
 
 // checkImages examines what would be flashed to an ESP32-C3, since nothing here
 // can boot it.
-func (v *vendor) checkImages(out string) {
+func (v *vendor) checkImages(out string, budget int) {
 	const (
 		magic                  = "\x1d\x04\xdb\xae\x1d\x04\xdb\xae"
 		codeBase, constantBase = 0x42000000, 0x3c000000
 		ramStart, ramEnd       = 0x3fc80000, 0x3fccae00
-		budget                 = 48 << 10
 	)
 	path, flash := filepath.Join(out, "esp32c3.elf"), v.read(out, "esp32c3.bin")
 	v.Logf("the direct-boot image has %d bytes", len(flash))

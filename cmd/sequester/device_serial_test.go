@@ -19,10 +19,10 @@ import (
 	"github.com/sequester/sequester/internal/testkit/pty"
 )
 
-// powerOn starts the serial program under QEMU, and returns its UART.
-func (v *vendor) powerOn(image string) (rx io.Writer, tx *bufio.Reader) {
+// powerOn starts a program under QEMU, and returns its UART.
+func (v *vendor) powerOn(image string, options ...string) (rx io.Writer, tx *bufio.Reader) {
 	v.Helper()
-	qemu := exec.CommandContext(v.Context(), filepath.Join(firmwareDir, "serial/virt/run"), image, "stdio")
+	qemu := exec.CommandContext(v.Context(), filepath.Join(firmwareDir, "serial/virt/run"), append([]string{image, "stdio"}, options...)...)
 	qemu.Env, qemu.Stderr = []string{"PATH=" + os.Getenv("PATH")}, os.Stderr
 	rx, err := qemu.StdinPipe()
 	v.must(err)
@@ -119,7 +119,7 @@ func TestFirmwareAnswersOnTheSerialPort(t *testing.T) {
 	})
 
 	t.Run("framing", func(t *testing.T) { v.in(t).checkFraming(image, v1) })
-	t.Run("images", func(t *testing.T) { v.in(t).checkImages(out) })
+	t.Run("images", func(t *testing.T) { v.in(t).checkImages(out, 48<<10) })
 
 	t.Run("no device", func(t *testing.T) {
 		_, port := pty.Open(t)

@@ -6,6 +6,7 @@ const (
 	WhoAmIRoute   = "/v1/whoami"
 	HookRoute     = "/v1/hook"
 	RecallRoute   = "/v1/recall"
+	PermitsRoute  = "/v1/permits"
 	MCPRoute      = "/mcp"
 )
 

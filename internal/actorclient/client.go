@@ -41,10 +41,18 @@ type Client struct {
 
 // Client returns a client of the identity's authority. It connects only when it is used.
 func (i *Identity) Client() (*Client, error) {
+	c, err := i.anonymousClient()
+	if err == nil {
+		c.identity, c.token = i, i.Token()
+	}
+	return c, err
+}
+
+func (i *Identity) anonymousClient() (*Client, error) {
 	if err := i.checkAddress(); err != nil {
 		return nil, err
 	}
-	c := &Client{identity: i, token: i.Token(), address: cmp.Or(i.Socket, i.URL), base: strings.TrimRight(i.URL, "/"), transport: &http.Transport{
+	c := &Client{address: cmp.Or(i.Socket, i.URL), base: strings.TrimRight(i.URL, "/"), transport: &http.Transport{
 		DialContext: (&net.Dialer{Timeout: patience / 2}).DialContext, TLSHandshakeTimeout: patience / 2,
 		IdleConnTimeout: 20 * time.Second, MaxIdleConnsPerHost: 16, MaxResponseHeaderBytes: 64 << 10,
 	}}

@@ -95,3 +95,22 @@ func postQuantumKey(name string) string {
 	id := sha256.Sum256(append([]byte(name+"\n"), key...))
 	return fmt.Sprintf("%s+%x+%s", name, id[:4], base64.StdEncoding.EncodeToString(key))
 }
+
+func TestHeaderRefusesPinsThatWouldTakeNoPermit(t *testing.T) {
+	log, witness := newKey(t, "log").public, newKey(t, "witness").public
+	witnessed := []string{"log " + log, "witness w " + witness, "quorum w"}
+	for want, lines := range map[string][]string{"no log is active": {"retired " + log + " 9"}, "has a quorum": witnessed} {
+		pins := pinsOf(t, lines...)
+		pins.Permits = true
+		if _, err := pins.Header(); !problem.IsInput(err) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+
+	pins := pinsOf(t, witnessed...)
+	pins.Permits, pins.WaiveQuorum = true, true
+	header, err := pins.Header()
+	if must(t, err); !strings.Contains(string(header), ".waive_quorum = true") || strings.Count(string(header), ".quorum = {.threshold = 1,") != 2 {
+		t.Errorf("got\n%s", header)
+	}
+}

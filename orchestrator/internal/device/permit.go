@@ -2,6 +2,9 @@ package device
 
 import "fmt"
 
+// MaxQuestion is SEQUESTER_MAX_QUESTION_SIZE in firmware/include/sequester_permit.h.
+const MaxQuestion = 1733
+
 // Pair has the permit program sign a request to pair.
 type Pair struct{ Name string }
 
