@@ -11,7 +11,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -236,6 +238,39 @@ func TestOfficialSDKsDoNotRetryAFinalRefusal(t *testing.T) {
 		}
 		if status != http.StatusTooManyRequests || len(r.recorded()) != 1 {
 			t.Errorf("err = %v, after %d requests", err, len(r.recorded()))
+		}
+	})
+}
+
+func TestOfficialSDKsReadAReplyWithCallsTakenOut(t *testing.T) {
+	other := provider.Call{ID: "call_other", Name: "read_file", Input: `{"path":"go.mod"}`}
+	eachMode(t, func(t *testing.T, m mode) {
+		t.Parallel()
+		second := provider.Call{ID: "call_barred_too", Name: "forbidden_too"}
+		d := newDesk(t, m, always(provider.Reply{Text: "four calls", Calls: []provider.Call{forbidden, readFile, second, other}}))
+		// The first decision takes long enough for a keep-alive.
+		pause := sync.OnceFunc(func() { time.Sleep(1200 * time.Millisecond) })
+		d.onDecide = func(context.Context) error {
+			pause()
+			return nil
+		}
+		turn := d.sdk(0)
+		for range 2 { // The second sends the first reply back.
+			text, calls, err := turn(t.Context())
+			if err != nil || !slices.Equal(calls, []provider.Call{readFile, other}) {
+				t.Fatalf("got %+v, %v", calls, err)
+			}
+			wantContains(t, text, "four calls", `"forbidden_tool" did not run`, `"forbidden_too" did not run`, revoked.Denial())
+		}
+	})
+}
+
+func TestOfficialSDKsDoNotRetryADenial(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		d := newDesk(t, m, sayHello)
+		d.refuse = true
+		if _, _, err := d.sdk(5)(t.Context()); err == nil || len(d.reserved) != 1 {
+			t.Errorf("err = %v, after %d requests", err, len(d.reserved))
 		}
 	})
 }
