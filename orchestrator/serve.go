@@ -52,6 +52,7 @@ type daemon struct {
 	log       *slog.Logger
 
 	actorsOnly bool
+	version    string
 }
 
 // routes lists what the API has besides jobs, tokens and the log.
@@ -107,7 +108,7 @@ func Serve(ctx context.Context, options ServiceOptions) (err error) {
 }
 
 func newDaemon(options ServiceOptions) (d *daemon, err error) {
-	d = &daemon{log: cmp.Or(options.Logger, slog.Default()), actorsOnly: options.ActorsOnly}
+	d = &daemon{log: cmp.Or(options.Logger, slog.Default()), actorsOnly: options.ActorsOnly, version: options.Version}
 	d.engine = engine{shared: true, journal: func() (*journal.Journal, error) { return d.journal, nil }}
 	if d.state, err = home.FindState(); err != nil {
 		return nil, err

@@ -19,7 +19,8 @@ func (d *daemon) actorRoutes() []func(*actordoor.Door) {
 
 func (d *daemon) openDoor() (err error) {
 	d.door, err = actordoor.Listen(actordoor.Options{
-		Authority: d.office.Authority, Settings: d.office.settings, Serve: d.serve, State: d.state, Logger: d.log, Routes: d.actorRoutes(),
+		Authority: d.office.Authority, Settings: d.office.settings, Serve: d.serve, State: d.state, Logger: d.log,
+		Version: d.version, Routes: d.actorRoutes(),
 	})
 	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"net"
 	"net/http"
 	"os"
@@ -93,4 +94,29 @@ func (a *pairedAgent) hooks(tool, input string, want actor.Reason) actor.Decisio
 		a.w.Fatalf("%s %s: %+v, %v; want %s", tool, input, decision, err, want)
 	}
 	return decision
+}
+
+// toolResult is what the MCP tools answer.
+type toolResult struct {
+	actor.Decision
+	Name, Content, Cap string
+	CapID              string `json:"cap_id"`
+	Grants             []actor.Grant
+}
+
+// uses calls one of the MCP tools on the door, and demands a reason.
+func (a *pairedAgent) uses(tool, arguments string, want actor.Reason) (result toolResult) {
+	a.w.Helper()
+	answer, isError, err := a.CallTool(a.w.Context(), tool, []byte(arguments))
+	if err != nil || json.Unmarshal(answer, &result) != nil || result.Reason != want || isError && want != actor.BadRequest {
+		a.w.Fatalf("%s %s: %s, isError %v, %v; want %s", tool, arguments, answer, isError, err, want)
+	}
+	return result
+}
+
+// mints returns the holder of a new capability, and its id.
+func (a *pairedAgent) mints(arguments string) (*pairedAgent, string) {
+	a.w.Helper()
+	minted := a.uses("cap_mint", arguments, actor.Granted)
+	return &pairedAgent{Client: a.With(minted.Cap), w: a.w, name: a.name, token: minted.Cap}, minted.CapID
 }

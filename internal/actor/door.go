@@ -19,6 +19,12 @@ const (
 	PairingPending Reason = "pairing_pending"
 )
 
+// The reasons of a tool that could not get a decision.
+const (
+	AuthorityUnreachable Reason = "authority_unreachable"
+	AuthorityFailed      Reason = "authority_failed"
+)
+
 // Door is where actors reach the authority. URL is empty until TCP is opened.
 type Door struct {
 	Socket string `json:"socket"`

@@ -36,6 +36,12 @@ const (
 	CapabilityPrefix = "sqc1."
 )
 
+// LooksLikeCapability reports whether text has the form of one. Only its authority knows more.
+func LooksLikeCapability(text string) bool {
+	rest, ours := strings.CutPrefix(text, CapabilityPrefix)
+	return ours && isWord(lower(rest), wordAlphabet, len(rest))
+}
+
 const tokenMessage = "sequester/actor-token/v1\n"
 
 // Token returns an agent's bearer token: its key, and that key's signature over a fixed

@@ -4,7 +4,6 @@ package actorclient
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -27,6 +26,7 @@ const (
 	// patience is how long an answer may take, besides any wait for the owner.
 	patience  = 20 * time.Second
 	maxAnswer = 64 << 20
+	jsonType  = "application/json"
 )
 
 // Client speaks for one identity. It is safe for concurrent use, and never sends a request
@@ -41,28 +41,29 @@ type Client struct {
 
 // Client returns a client of the identity's authority. It connects only when it is used.
 func (i *Identity) Client() (*Client, error) {
-	c, err := i.anonymousClient()
+	c, err := i.Address().ClientWith(i.Token())
 	if err == nil {
-		c.identity, c.token = i, i.Token()
+		c.identity = i
 	}
 	return c, err
 }
 
-func (i *Identity) anonymousClient() (*Client, error) {
-	if err := i.checkAddress(); err != nil {
+// ClientWith returns a client that has no key, and so cannot pair. The token may be empty.
+func (at Address) ClientWith(token string) (*Client, error) {
+	if err := at.check(); err != nil {
 		return nil, err
 	}
-	c := &Client{address: cmp.Or(i.Socket, i.URL), base: strings.TrimRight(i.URL, "/"), transport: &http.Transport{
+	c := &Client{token: token, address: at.String(), base: strings.TrimRight(at.URL, "/"), transport: &http.Transport{
 		DialContext: (&net.Dialer{Timeout: patience / 2}).DialContext, TLSHandshakeTimeout: patience / 2,
 		IdleConnTimeout: 20 * time.Second, MaxIdleConnsPerHost: 16, MaxResponseHeaderBytes: 64 << 10,
 	}}
-	if socket := i.Socket; socket != "" {
+	if at.Socket != "" {
 		c.base = "http://localhost"
-		c.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return unixsocket.Dial(ctx, socket) }
-	} else if i.CAFile != "" {
+		c.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return unixsocket.Dial(ctx, at.Socket) }
+	} else if at.CAFile != "" {
 		roots := x509.NewCertPool()
-		if pem, err := os.ReadFile(i.CAFile); err != nil || !roots.AppendCertsFromPEM(pem) {
-			return nil, problem.Input("no certificate can be read from the CA file %s", i.CAFile).Hint("it must be PEM, with a line -----BEGIN CERTIFICATE-----")
+		if pem, err := os.ReadFile(at.CAFile); err != nil || !roots.AppendCertsFromPEM(pem) {
+			return nil, problem.Input("no certificate can be read from the CA file %s", at.CAFile).Hint("it must be PEM, with a line -----BEGIN CERTIFICATE-----")
 		}
 		c.transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	}
@@ -135,6 +136,28 @@ func (c *Client) Recall(ctx context.Context) (recalled actor.Recollection, err e
 	return recalled, err
 }
 
+// CallTool calls one of the authority's MCP tools, with the arguments byte for byte, and
+// returns its structured result.
+func (c *Client) CallTool(ctx context.Context, name string, arguments []byte) (result json.RawMessage, isError bool, err error) {
+	if len(arguments) == 0 {
+		arguments = []byte("{}")
+	}
+	if !rawjson.IsValue(arguments) {
+		return nil, false, problem.Input("the arguments are not JSON")
+	}
+	var answer struct {
+		Result struct {
+			StructuredContent json.RawMessage
+			IsError           bool
+		}
+	}
+	body := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%s,"arguments":%s}}`, quote(name), arguments)
+	if err = c.ask(ctx, actor.MaxHold+patience, actor.MCPRoute, body, &answer); err == nil && answer.Result.StructuredContent == nil {
+		err = c.garbled()
+	}
+	return answer.Result.StructuredContent, answer.Result.IsError, err
+}
+
 // HTTP returns a client for the door's other routes, and the start of their URLs. It sends
 // the credential, and only there.
 func (c *Client) HTTP() (client *http.Client, base string) {
@@ -152,37 +175,53 @@ func (s signer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return s.transport.RoundTrip(r)
 }
 
-// ask makes a POST if there is a body, and otherwise a GET.
-func (c *Client) ask(ctx context.Context, limit time.Duration, route string, body []byte, answer any) error {
+func (c *Client) ask(ctx context.Context, patience time.Duration, route string, body []byte, answer any) error {
 	if len(body) > actor.MaxCall {
 		return problem.Input("the call is over the limit of %d bytes", actor.MaxCall).Hint("split it into smaller ones")
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	method := http.MethodGet
-	if body != nil {
-		method = http.MethodPost
-	}
-	request, err := http.NewRequestWithContext(ctx, method, c.base+route, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Accept", "application/json, text/event-stream") // MCP demands both.
-	request.Header.Set("Authorization", "Bearer "+c.token)
-	response, err := c.transport.RoundTrip(request)
-	if err != nil {
-		return c.unreachable(err)
-	}
-	defer response.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-	switch {
-	case err != nil:
-		return c.unreachable(err)
-	case response.StatusCode != http.StatusOK:
-		return c.refusal(response.StatusCode, data)
-	case json.Unmarshal(data, answer) != nil:
+	data, err := c.send(ctx, request{route: route, mediaType: jsonType, body: body, patience: patience, maxAnswer: maxAnswer})
+	if err == nil && json.Unmarshal(data, answer) != nil {
 		return c.garbled()
 	}
-	return nil
+	return err
+}
+
+// request is a POST if it has a body, and otherwise a GET.
+type request struct {
+	route, mediaType string
+	body             []byte
+	patience         time.Duration
+	maxAnswer        int
+}
+
+// send follows no redirect.
+func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.patience)
+	defer cancel()
+	method := http.MethodGet
+	if r.body != nil {
+		method = http.MethodPost
+	}
+	sent, err := http.NewRequestWithContext(ctx, method, c.base+r.route, bytes.NewReader(r.body))
+	if err != nil {
+		return nil, err
+	}
+	if sent.Header.Set("Content-Type", r.mediaType); c.token != "" {
+		sent.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	response, err := c.transport.RoundTrip(sent)
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(response.Body, int64(r.maxAnswer)+1))
+	switch {
+	case err != nil:
+		return nil, c.unreachable(err)
+	case response.StatusCode != http.StatusOK:
+		return nil, c.refusal(response.StatusCode, data)
+	case len(data) > r.maxAnswer:
+		return nil, c.garbled()
+	}
+	return data, nil
 }

@@ -9,10 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
@@ -38,21 +36,44 @@ type Identity struct {
 	key func() ed25519.PrivateKey
 }
 
+// Paired tells an app how to reach its authority.
+type Paired struct {
+	Name   string    `json:"name"`
+	Key    actor.Key `json:"key"`
+	File   string    `json:"identity"`
+	Socket string    `json:"socket,omitempty"`
+	URL    string    `json:"url,omitempty"`
+	Token  string    `json:"token,omitempty"`
+}
+
 // New returns an identity with a new key, and no address yet.
 func New(name string) (*Identity, error) {
 	name, err := actor.ParseName(name)
 	if err != nil {
 		return nil, err
 	}
+	i := &Identity{Name: name}
+	i.Rekey()
+	return i, nil
+}
+
+// Rekey replaces the key with a new one.
+func (i *Identity) Rekey() {
 	seed := make([]byte, ed25519.SeedSize)
 	rand.Read(seed)
-	return &Identity{Name: name, key: keyFrom(seed)}, nil
+	i.key = keyFrom(seed)
 }
 
 func keyFrom(seed []byte) func() ed25519.PrivateKey {
 	key := ed25519.NewKeyFromSeed(seed)
 	return func() ed25519.PrivateKey { return key }
 }
+
+// Address returns where the authority is.
+func (i *Identity) Address() Address { return Address{i.Socket, i.URL, i.CAFile} }
+
+// MoveTo sets where the authority is.
+func (i *Identity) MoveTo(at Address) { i.Socket, i.URL, i.CAFile = at.Socket, at.URL, at.CAFile }
 
 // Key returns the public half.
 func (i *Identity) Key() actor.Key { return actor.KeyOf(i.key()) }
@@ -110,19 +131,7 @@ func parse(data []byte) (*Identity, error) {
 	if i.Name, err = actor.ParseName(i.Name); err != nil {
 		return nil, err
 	}
-	return &i, i.checkAddress()
-}
-
-func (i *Identity) checkAddress() error {
-	if i.URL == "" && i.Socket == "" {
-		return problem.Input("the identity names no authority").Hint("give it a socket or a url")
-	}
-	u, err := url.Parse(i.URL)
-	if i.URL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(i.URL, "?#@")) {
-		// It may hold a password, so it is not repeated.
-		return problem.Input("the authority's URL is malformed").Hint("write it as https://HOST:PORT, with no user or query")
-	}
-	return nil
+	return &i, i.Address().check()
 }
 
 // Marshal returns the text of the identity's file, which is a secret.
@@ -140,7 +149,7 @@ func (i *Identity) Marshal() []byte {
 
 // Save writes the file whole, for its user alone, in a folder that is made if need be.
 func (i *Identity) Save(path string) error {
-	if err := i.checkAddress(); err != nil {
+	if err := i.Address().check(); err != nil {
 		return err
 	}
 	err := os.MkdirAll(filepath.Dir(path), 0o700)

@@ -44,15 +44,18 @@ type Call struct {
 
 type callKey struct{}
 
-// Handle adds a route, before the door opens. A handler that fails must have written
-// nothing. An *edge.Refusal or an error of package problem is shown to the actor; any
-// other goes only to the log.
+// Handle adds a route, before the door opens. If a handler fails before it has written
+// anything, an *edge.Refusal or an error of package problem is shown to the actor. Any
+// other error goes only to the log.
 func (d *Door) Handle(route Route, handle func(*Call) error) {
 	route.MaxBody = cmp.Or(route.MaxBody, defaultMaxBody)
 	d.mux.HandleFunc(route.Pattern, func(_ http.ResponseWriter, r *http.Request) {
 		c := r.Context().Value(callKey{}).(*Call)
 		c.R, c.route, c.W.Verbatim = r, route, route.Refuse != nil
-		if err := c.pass(handle); err != nil {
+		switch err := c.pass(handle); {
+		case err != nil && c.W.Status() != 0:
+			c.Failure = err
+		case err != nil:
 			c.refuse(c.Cause(err))
 		}
 	})
@@ -148,7 +151,7 @@ func (c *Call) log(began time.Time) {
 	case c.Failure != nil:
 		fields = append(fields, "error", c.Failure.Error())
 		c.door.faults.Do(func() { level = slog.LevelError })
-	case status >= http.StatusBadRequest && !c.pending:
+	case status >= http.StatusBadRequest && !c.pending && status != http.StatusMethodNotAllowed: // MCP clients try GET.
 		c.door.warnings.Do(func() { level = slog.LevelWarn })
 	}
 	c.door.options.Logger.Log(c.R.Context(), level, "actor's request", fields...)

@@ -30,6 +30,8 @@ type Options struct {
 	Serve  *config.Serve
 	State  home.State
 	Logger *slog.Logger
+	// Version is what MCP clients are told.
+	Version string
 	// Routes add to the door, with Handle.
 	Routes []func(*Door)
 }
@@ -39,6 +41,7 @@ type Door struct {
 	options Options
 	mux     *http.ServeMux
 	server  *edge.Server
+	tools   *authority.Tools
 
 	requests edge.Tally
 	// ended is by actor, and strangers by peer.
@@ -56,7 +59,7 @@ type Door struct {
 // It answers from then on, until it is closed.
 func Listen(options Options) (*Door, error) {
 	d := &Door{
-		options: options, mux: http.NewServeMux(),
+		options: options, mux: http.NewServeMux(), tools: authority.NewTools(options.Version),
 		ended: meter{burst: endedBurst, every: endedEvery}, strangers: meter{burst: strangerBurst, every: strangerEvery},
 		warnings: rate.Sometimes{First: 10, Interval: time.Minute}, faults: rate.Sometimes{First: 100, Interval: time.Minute},
 	}

@@ -16,6 +16,7 @@ func (d *Door) ownRoutes() {
 	d.Handle(Route{Pattern: http.MethodGet + " " + actor.WhoAmIRoute}, whoAmI)
 	d.Handle(Route{Pattern: http.MethodPost + " " + actor.HookRoute, MaxBody: actor.MaxCall}, hook)
 	d.Handle(Route{Pattern: http.MethodPost + " " + actor.RecallRoute}, recall)
+	d.Handle(Route{Pattern: http.MethodPost + " " + actor.MCPRoute, MaxBody: actor.MaxCall}, d.mcp)
 }
 
 func (c *Call) read(members rawjson.Members) error {
@@ -74,4 +75,13 @@ func recall(c *Call) error {
 		return err
 	}
 	return c.SendJSON(actor.Recollection{Memories: memories, Context: actor.BriefingWithin(memories, int(cmp.Or(limit, actor.MaxBriefing)))})
+}
+
+func (d *Door) mcp(c *Call) error {
+	message, err := c.ReadJSON(c.route.MaxBody)
+	if err != nil {
+		return err
+	}
+	c.W.Verbatim = true // MCP has errors of its own.
+	return d.tools.Answer(c.W, c.R, message, c.Caller)
 }

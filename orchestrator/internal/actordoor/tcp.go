@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/sequester/sequester/internal/actor"
@@ -41,7 +42,8 @@ func (d *Door) OpenTCP() (actor.Door, error) {
 		}
 		d.start(l)
 	}
-	return actor.Door{Socket: d.options.Settings.Socket, URL: d.url}, nil
+	socket, err := filepath.Abs(d.options.Settings.Socket)
+	return actor.Door{Socket: socket, URL: d.url}, err
 }
 
 // reopenTCP listens where the config says, or else where OpenTCP once did.
