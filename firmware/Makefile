@@ -15,7 +15,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-Wl,--wrap=crypto_hash_sha256_update,--wrap=crypto_sign_ed25519_verify_detached,--wrap=crypto_sign_ed25519_detached
 HOST_LINK = $(STRICT) -I$(FIRMWARE)/include $(filter %.c,$^) -lsodium -o $@
 
-HOST_PROGRAMS := $(addprefix $(BUILD)/host/,gcc clang sanitized fuzz_request fuzz_statement fuzz_permit)
+HOST_PROGRAMS := $(addprefix $(BUILD)/host/,gcc clang sanitized fuzz_request fuzz_statement fuzz_permit nonce)
 RV_PROGRAMS := $(BUILD)/rv32/runner.elf $(BUILD)/rv32/footprint.elf $(BUILD)/rv32/permit-footprint.elf
 
 .PHONY: all rv32 test fuzz clean
@@ -43,6 +43,9 @@ $(BUILD)/host/gcc $(BUILD)/host/clang: $(SERVER) $(RUNNER)/host.c
 	$(@F) -O2 $(HOST_LINK)
 
 $(BUILD)/host/sanitized: $(SERVER) $(RUNNER)/host.c $(RUNNER)/bounds.c
+	clang $(SANITIZE) $(HOST_LINK)
+
+$(BUILD)/host/nonce: $(RUNNER)/nonce_main.c $(FIRMWARE)/permit/nonce.c $(RUNNER)/bounds.c
 	clang $(SANITIZE) $(HOST_LINK)
 
 $(BUILD)/host/fuzz_request: $(CALLS)

@@ -3,11 +3,14 @@
 package firmware_test
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -241,6 +244,25 @@ func TestFirmwareKeepsWithinAnyBuffer(t *testing.T) {
 			if got := c.Call(t, request{Operation: operation, Permit: q}).Result(); got != want {
 				t.Errorf("%d bytes in %d: %s", size, q.Capacity, got)
 			}
+		}
+	}
+}
+
+func TestFirmwareMakesNoNonceWithoutEntropy(t *testing.T) {
+	const perNonce = 64 * 4
+	noise := make([]byte, 2*perNonce)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	first, second := sha256.Sum256(noise[:perNonce]), sha256.Sum256(noise[perNonce:])
+	for name, c := range map[string]struct{ samples, nonces []byte }{
+		"a sound generator":        {noise, slices.Concat(first[:], second[:])},
+		"one that fails":           {noise[:len(noise)-4], first[:]},
+		"one that is stuck":        {make([]byte, len(noise)), nil},
+		"one that sticks for once": {slices.Concat(noise[:len(noise)-4], noise[len(noise)-8:]), first[:]},
+	} {
+		cmd := exec.Command(string(build) + "/host/nonce")
+		cmd.Env, cmd.Stdin = []string{"ASAN_OPTIONS=detect_leaks=0"}, bytes.NewReader(c.samples)
+		if got, err := cmd.Output(); err != nil || !bytes.Equal(got, c.nonces) {
+			t.Errorf("%s gave %x, %v", name, got, err)
 		}
 	}
 }
