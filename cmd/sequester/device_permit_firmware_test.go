@@ -43,6 +43,8 @@ type gadget struct {
 // tapID begins the ID of the test's own requests.
 const tapID = "7e57ed"
 
+const unlock = "tool:unlock"
+
 func (v *vendor) startGadget(image string) *gadget {
 	v.Helper()
 	monitor, err := net.Listen("tcp", "127.0.0.1:0")
@@ -112,10 +114,10 @@ func (g *gadget) signs(scope string) string {
 	return string(signed)
 }
 
-func (g *gadget) takes(permit, act string) {
+func (g *gadget) unlocks(permit string) {
 	g.Helper()
 	g.tell(fmt.Sprintf("permit receipt=%x", permit), "accepted ")
-	g.hasDone(act)
+	g.hasDone(unlock + " {}")
 }
 
 func (g *gadget) refuses(permit, reason string) {
@@ -159,7 +161,6 @@ func TestFirmwareActsOnlyOnAPermit(t *testing.T) {
 	image := filepath.Join(out, "virt.bin")
 	g, other := v.startGadget(image), d.newStandIn()
 	permitFor := func(signed string) string { return other.send(signed).wants(http.StatusOK) }
-	const unlock = "tool:unlock"
 
 	firstRequest := g.signs(unlock)
 	g.device("ask", "unlock").refuses(3, "not paired", "sequester device pair")
@@ -189,7 +190,7 @@ func TestFirmwareActsOnlyOnAPermit(t *testing.T) {
 	t.Log("replays")
 	request := g.signs(unlock)
 	used := permitFor(request)
-	g.takes(used, unlock+" {}")
+	g.unlocks(used)
 	g.refuses(used, "not-pending")
 	w.wantIn(other.send(request).wants(http.StatusConflict), string(actor.NonceReplayed))
 	forRinging := permitFor(g.signs("tool:ring"))
@@ -213,7 +214,7 @@ func TestFirmwareActsOnlyOnAPermit(t *testing.T) {
 		}
 		g.refuses(string(changed), reason)
 	}
-	g.takes(genuine, unlock+" {}")
+	g.unlocks(genuine)
 
 	t.Log("a late permit")
 	late := permitFor(g.signs(unlock))
@@ -226,14 +227,14 @@ func TestFirmwareActsOnlyOnAPermit(t *testing.T) {
 	again.refuses(kept, "not-pending")
 	request = again.signs(unlock)
 	again.refuses(kept, "wrong-nonce")
-	again.takes(permitFor(request), unlock+" {}")
+	again.unlocks(permitFor(request))
 
 	t.Log("revocation")
 	issued, request := permitFor(again.signs(unlock)), g.signs(unlock)
 	w.run(0, "revoke", "lock", unlock)
 	g.refuses(permitFor(request), "denied")
 	g.isDenied(actor.ScopeRevoked, "unlock")
-	again.takes(issued, unlock+" {}") // One that was issued before stays good for its nonce.
+	again.unlocks(issued) // One that was issued before stays good for its nonce.
 	w.run(0, "actors", "remove", "lock")
 	g.isDenied(actor.Removed, "ring")
 
