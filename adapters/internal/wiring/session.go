@@ -54,15 +54,18 @@ type Planned struct {
 	Name string
 	Outcome
 	Err error
+	// Quiet is true of a step that is worth a word only if it did something.
+	Quiet bool
 }
 
 // Plan does the host's steps in memory, up to the first that fails. Last, it undoes what an
 // earlier wiring wrote and this one does not.
 func (s *Session) Plan(hook, mcp []string, broker *Broker) (planned []Planned) {
 	s.target.Hook, s.target.MCP, s.target.Broker = hook, mcp, broker
-	for _, step := range append(s.host.Steps(s.target), Undo("leftovers", s.formats), Step{"secrets", s.checkSecrets}) {
+	steps := s.host.Steps(s.target)
+	for i, step := range append(steps, Undo("leftovers", s.formats), Step{"secrets", s.checkSecrets}) {
 		outcome, err := s.Run(step)
-		if planned = append(planned, Planned{step.Name, outcome, err}); err != nil {
+		if planned = append(planned, Planned{step.Name, outcome, err, i >= len(steps)}); err != nil {
 			break
 		}
 	}
@@ -88,7 +91,7 @@ func (s *Session) checkSecrets(e *Editor) error {
 func (s *Session) PlanUndo() Planned {
 	step := Undo("files", s.formats)
 	outcome, err := s.Run(step)
-	return Planned{step.Name, outcome, err}
+	return Planned{Name: step.Name, Outcome: outcome, Err: err}
 }
 
 // Prove reads the host's files afresh, runs the hook that they name as the host would, and

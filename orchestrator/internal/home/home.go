@@ -87,6 +87,9 @@ func (s State) MakeAuthority() error {
 	return s.makeFolder(authorityName)
 }
 
+// DaemonLog is where a daemon that `wire` started writes its log.
+func (s State) DaemonLog() string { return filepath.Join(string(s), "daemon.log") }
+
 // Job is the folder of one job's evidence and receipt.
 func (s State) Job(id string) string { return filepath.Join(string(s), jobsName, id) }
 
