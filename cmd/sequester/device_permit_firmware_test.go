@@ -158,6 +158,7 @@ func TestFirmwareActsOnlyOnAPermit(t *testing.T) {
 	v := &vendor{world: w, pins: filepath.Join(t.TempDir(), "pins.h")}
 	w.run(0, "device", "header", "--key", w.newFile(w.run(0, "ledger", "key")), "--permits", "--out", v.pins)
 	out := v.make("permit", "SEED="+w.newFile(rand.Text()+"seeded"))
+	v.checkPermitBuild(out)
 	image := filepath.Join(out, "virt.bin")
 	g, other := v.startGadget(image), d.newStandIn()
 	permitFor := func(signed string) string { return other.send(signed).wants(http.StatusOK) }
@@ -240,20 +241,22 @@ func TestFirmwareActsOnlyOnAPermit(t *testing.T) {
 
 	t.Log("requests that it cannot sign or read")
 	g.tell(fmt.Sprintf("ask scope=%x params=%x", "a\x00b", "{}"), "refused reason=bad-argument")
-	g.tell(fmt.Sprintf("ask scope=%x params=%x", "a", strings.Repeat("x", 30_000)), "refused reason=bad-argument")
+	g.tell(fmt.Sprintf("ask scope=%x params=%x", "a", strings.Repeat("x", 1734)), "refused reason=bad-argument")
 	g.tell(fmt.Sprintf("ask scope=%x params=%x", "a", strings.Repeat("x", 1733)), "refused reason=too-large")
 	g.tell(fmt.Sprintf("pair name=%x", strings.Repeat("x", 65)), "refused reason=bad-argument")
 	for _, words := range []string{"ask", "ask scope=61", "ask scope=61 params=61 more=61", "permit receipt=0", "check receipt=00"} {
 		g.tell(words, "error reason=bad-request")
 	}
 	g.hasDone()
+}
 
+func (v *vendor) checkPermitBuild(out string) {
 	v.checkImages(out, 96<<10)
-	for _, seed := range []string{"", w.newFile("short"), w.newFile(strings.Repeat("\xff", 32))} {
+	for _, seed := range []string{"", v.newFile("short"), v.newFile(strings.Repeat("\xff", 32))} {
 		cmd := exec.Command("make", "-C", filepath.Join(firmwareDir, "permit"), "PINS="+v.pins, "OUT="+out, "SEED="+seed)
 		cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 		if printed, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(printed), "Set SEED") {
-			t.Errorf("the seed %q gave %v\n%s", seed, err, printed)
+			v.Errorf("the seed %q gave %v\n%s", seed, err, printed)
 		}
 	}
 }
