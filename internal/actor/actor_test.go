@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -111,4 +112,28 @@ func FuzzRequest(f *testing.F) {
 			t.Errorf("%q has a second spelling", data)
 		}
 	})
+}
+
+func TestScopesOverlapIfSomeScopeIsCoveredByBoth(t *testing.T) {
+	words := func(alphabet string, longest int) []Scope {
+		all := []Scope{"tool:"}
+		for i := 0; len(all[i]) < len("tool:")+longest; i++ {
+			for _, letter := range alphabet {
+				all = append(all, all[i]+Scope(letter))
+			}
+		}
+		return all
+	}
+	patterns, scopes := words("ab*", 3), words("ab", 6)
+	for _, p := range patterns {
+		for _, q := range patterns {
+			want := slices.ContainsFunc(scopes, func(s Scope) bool { return p.Covers(s) && q.Covers(s) })
+			if p.Overlaps(q) != want {
+				t.Errorf("%s and %s: want %v", p, q, want)
+			}
+		}
+	}
+	if Scope("tool:*").Overlaps("model:*") {
+		t.Error("two areas overlap")
+	}
 }

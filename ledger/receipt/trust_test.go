@@ -78,6 +78,33 @@ func TestEverySubsetOfWitnessesIsJudgedByTheQuorum(t *testing.T) {
 	}
 }
 
+func TestAnEntryOfAnyKindNeedsItsProofAndTheQuorum(t *testing.T) {
+	const text = "sequester/claim/v1\n"
+	l, w := newLog(t, origin), newCosigner(t, "example.com/w")
+	trust, err := receipt.ParseTrust("log " + l.public + "\nwitness w " + w.public + "\nquorum w\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	alone := l.prove(t, text, goodCheckpoint)
+	cosigned := slices.Concat(alone, w.line(t, alone))
+	if e, err := trust.VerifyEntry(cosigned); err != nil || string(e.Data) != text || e.Index != 1 {
+		t.Errorf("got %+v, %v", e, err)
+	}
+	if _, err := trust.Verify(cosigned); !errors.Is(err, receipt.ErrNotVerified) {
+		t.Errorf("it passes for a verdict: %v", err)
+	}
+	refused := [][]byte{alone}
+	for i := range alone {
+		refused = append(refused, slices.Clone(cosigned))
+		refused[i+1][i] ^= 1
+	}
+	for _, data := range refused {
+		if e, err := trust.VerifyEntry(data); e != nil || !errors.Is(err, receipt.ErrNotVerified) {
+			t.Fatalf("got %v for\n%s", err, data)
+		}
+	}
+}
+
 func TestAWitnessCannotStandInForTheLog(t *testing.T) {
 	l, w := newLog(t, origin), newCosigner(t, origin)
 	data := l.prove(t, approvalText, goodCheckpoint)
