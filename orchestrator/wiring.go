@@ -24,6 +24,8 @@ type WireOptions struct {
 	NoBroker bool
 	// Authority, a URL or a socket, is the door of an authority whose owner is someone else.
 	Authority, CAFile string
+	// AllowHTTP lets Authority be off loopback without TLS.
+	AllowHTTP bool
 	// Check changes nothing, and reports what differs.
 	Check bool
 	// OnStep hears of each step as it ends, and OnCode of a pairing that the owner must approve.

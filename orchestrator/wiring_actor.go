@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/actorclient"
@@ -14,18 +13,9 @@ import (
 	"github.com/sequester/sequester/internal/safetext"
 )
 
-func (w *wirer) whoAmI(ctx context.Context) (actor.Identity, error) {
-	door, err := w.identity.Client()
-	if err != nil {
-		return actor.Identity{}, err
-	}
-	defer door.Close()
-	return door.WhoAmI(ctx)
-}
-
 // pair never brings back an actor that was removed.
 func (w *wirer) pair(ctx context.Context, step *WireStep) (err error) {
-	w.self, err = w.whoAmI(ctx)
+	w.self, err = whoIs(ctx, w.identity)
 	known := err == nil
 	switch refusal, refused := errors.AsType[*actorclient.Refusal](err); {
 	case known && bytes.Equal(w.stored, w.identity.Marshal()):
@@ -52,46 +42,22 @@ func (w *wirer) pair(ctx context.Context, step *WireStep) (err error) {
 				Hint("pass another --name, or run `sequester actors remove %s`", w.Name)
 		}
 	}
-	if err := errors.Join(w.place.save(w.choices), w.identity.Save(w.place.identity())); err != nil {
+	if err := w.place.save(w.choices); err != nil {
 		return err
 	}
-	if err := w.getApproved(ctx); err != nil {
-		return err
-	}
+	w.self, err = Agent{Identity: w.place.identity()}.awaitOwner(ctx, w.identity, func(pairing actor.Pairing) error {
+		if !w.choices.Outside {
+			_, err := Owner{}.Approve(ctx, actor.Approval{Code: pairing.Code})
+			return err
+		}
+		if w.OnCode != nil {
+			w.OnCode(w.Name, pairing.Code)
+		}
+		return nil
+	})
 	w.paired = true
 	step.did("paired as %s", w.self.Name)
-	return nil
-}
-
-func (w *wirer) getApproved(ctx context.Context) error {
-	door, err := w.identity.Client()
-	if err != nil {
-		return err
-	}
-	defer door.Close()
-	pairing, err := door.Pair(ctx)
-	switch {
-	case err != nil:
-		return err
-	case !w.choices.Outside:
-		if _, err := (Owner{}).Approve(ctx, actor.Approval{Code: pairing.Code}); err != nil {
-			return err
-		}
-	case w.OnCode != nil:
-		w.OnCode(w.Name, pairing.Code)
-	}
-	for {
-		if w.self, err = door.WhoAmI(ctx); errors.Is(err, actor.ErrUnknown) {
-			return problem.Refused("the code was not approved in time").Hint("run this again for a new one")
-		} else if !errors.Is(err, actor.ErrPending) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Second):
-		}
-	}
+	return err
 }
 
 // grant gives scopes only with the pairing, so it never gives back what the owner took.

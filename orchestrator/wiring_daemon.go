@@ -67,24 +67,22 @@ func (w *wirer) findAuthority(ctx context.Context, step *WireStep) (err error) {
 }
 
 func (w *wirer) findOutside(ctx context.Context, step *WireStep) (err error) {
-	address := &w.identity.URL
-	switch {
-	case strings.Contains(w.Authority, "://"):
-		w.identity.Socket, w.identity.URL = "", strings.TrimRight(w.Authority, "/")
-	case w.Authority != "":
-		w.identity.URL = ""
-		if w.identity.Socket, err = filepath.Abs(w.Authority); err != nil {
+	if w.Authority != "" {
+		at, err := Agent{Authority: w.Authority, AllowHTTP: w.AllowHTTP}.address()
+		if err != nil {
 			return err
 		}
+		// Whoever is shown a token can use it wherever its key is paired.
+		if was := w.identity.Address(); w.stored != nil && at.String() != was.String() {
+			return problem.Input("%s is wired to the authority at %s", w.Name, was).Hint("run `sequester unwire %s --name %s` first", w.Host, w.Name)
+		}
+		w.identity.Socket, w.identity.URL = at.Socket, at.URL
 	}
-	if w.identity.Socket != "" {
-		address = &w.identity.Socket
-	}
-	switch _, err = w.whoAmI(ctx); {
+	switch _, err = whoIs(ctx, w.identity); {
 	case err == nil:
-		step.matches(*address)
+		step.matches(w.identity.Address().String())
 	case errors.Is(err, actor.ErrUnknown), errors.Is(err, actor.ErrPending):
-		step.did("it answers at %s", *address)
+		step.did("it answers at %s", w.identity.Address())
 	default:
 		return err
 	}

@@ -32,6 +32,7 @@ With --check it changes nothing, and exits 1 if anything is not as it was wired.
 	flags.BoolVar(&options.NoBroker, "no-broker", false, "leave the model calls alone, as for a subscription login")
 	flags.StringVar(&options.Authority, "authority", "", "pair with the actors' door at this `URL` or socket, and wait for its owner")
 	flags.StringVar(&options.CAFile, "ca-file", "", "trust the certificates in this `FILE` for the door")
+	flags.BoolVar(&options.AllowHTTP, "allow-http", false, "allow plain http beyond loopback, as to a container's host")
 	options.OnCode = func(name, code string) {
 		printNote(fmt.Sprintf("%s waits for the owner to run: sequester actors approve %s", name, code))
 	}

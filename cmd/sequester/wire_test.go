@@ -298,6 +298,8 @@ func TestWireFromAContainerToTheAuthorityOutside(t *testing.T) {
 	}
 
 	inside("wire", "claude", "--name", "boxed", "--check").exits(0)
+	w.wantIn(inside("wire", "claude", "--name", "boxed", "--authority", w.provider.URL).exits(2), "is wired to the authority at")
+	w.wantRequests(0)
 	w.wantIn(inside("unwire", "claude", "--name", "boxed").exits(0), "sequester actors remove boxed")
 	w.wantNone(k.read(k.home, "claude/settings.json"), "hook")
 }

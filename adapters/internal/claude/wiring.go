@@ -25,6 +25,9 @@ func (Wiring) About() host.About { return Adapter{}.About() }
 // Folder implements wiring.Host.
 func (Wiring) Folder(user wiring.User) string { return user.Folder(folderVariable, ".claude") }
 
+// MaxBrief implements wiring.Limited. Of anything longer, the model gets only the start.
+func (Wiring) MaxBrief() int { return 10_000 }
+
 // Steps implements wiring.Host.
 func (w Wiring) Steps(target wiring.Target) []wiring.Step {
 	u := w.files(target)

@@ -61,6 +61,9 @@ func answer(ctx context.Context, dialect wiring.Dialect, stdin io.Reader, open f
 		if err != nil { // Nothing is about to run, so the conversation goes on, and is told.
 			return dialect.Brief(event, "Sequester has given no memory, and may deny every tool: "+withCure(err))
 		}
+		if host, limited := dialect.(wiring.Limited); limited {
+			recalled.Context = actor.BriefingWithin(recalled.Memories, host.MaxBrief())
+		}
 		return dialect.Brief(event, recalled.Context)
 	}
 

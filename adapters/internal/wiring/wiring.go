@@ -103,6 +103,9 @@ type Dialect interface {
 	Brief(event Event, text string) Answer
 }
 
+// Limited is a Dialect whose host passes only so many bytes of a Brief to its model.
+type Limited interface{ MaxBrief() int }
+
 // Event is a question from the host.
 type Event struct {
 	// Name is the host's own.
