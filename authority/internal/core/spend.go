@@ -87,7 +87,7 @@ type act struct {
 // earlierAct finds the act that q continues. A charge goes by its scope and amount, since
 // hosts rename tools and models reword a memo. An approval goes by the whole call.
 func (m *member) earlierAct(q *question, now time.Time, needsApproval bool) (best *act) {
-	if q.spend == "" && !needsApproval {
+	if q.spend == "" && !needsApproval || !slices.Contains(gates[1:], q.via) {
 		return nil
 	}
 	var fingerprint string
@@ -109,7 +109,7 @@ func (m *member) earlierAct(q *question, now time.Time, needsApproval bool) (bes
 		case a.Spend != q.spend, a.Amount != q.amount, q.spend == "" && a.Approved != fingerprint:
 		case now.Sub(a.Began) >= actLife, q.policy.day(a.Began) != q.policy.day(now), a.Began.Before(m.lostSpend):
 		case best == nil, fit(a) > fit(*best), fit(a) == fit(*best) && a.Began.Before(best.Began):
-			best = &a
+			best = new(a)
 		}
 	}
 	return best
@@ -124,7 +124,7 @@ func (c *change) carry(q *question, earlier *act, approved bool) string {
 	}
 	for _, old := range c.member.acts {
 		if c.at.Sub(old.Began) >= actLife {
-			c.drop(item{Act: &old})
+			c.drop(item{Act: new(old)})
 		}
 	}
 	a.Via, a.CallID = q.via, q.callID

@@ -9,6 +9,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sequester/sequester/internal/actor"
@@ -29,8 +30,9 @@ func (r Rule) LiveAt(now time.Time) bool {
 // Set holds rules. The zero value is empty.
 type Set struct {
 	rules map[actor.Scope]Rule
-	// patterns are the keys that a look-up must try one by one.
-	patterns []actor.Scope
+	// patterns has the keys that hold a *, by their text before the first. A look-up tries
+	// only those that begin as its scope does.
+	patterns map[string][]actor.Scope
 }
 
 // Len counts grants and revocations.
@@ -39,23 +41,38 @@ func (s *Set) Len() int { return len(s.rules) }
 // Put adds a rule, or replaces that of its scope.
 func (s *Set) Put(r Rule) {
 	if s.rules == nil {
-		s.rules = map[actor.Scope]Rule{}
+		s.rules, s.patterns = map[actor.Scope]Rule{}, map[string][]actor.Scope{}
 	}
 	if _, known := s.rules[r.Scope]; !known && r.Scope.IsPattern() {
-		s.patterns = append(s.patterns, r.Scope)
+		s.patterns[stem(r.Scope)] = append(s.patterns[stem(r.Scope)], r.Scope)
 	}
 	s.rules[r.Scope] = r
 }
 
 // Delete drops the rules of some scopes.
 func (s *Set) Delete(scopes ...actor.Scope) {
+	if s.rules == nil {
+		return
+	}
+	stems := map[string]bool{}
 	for _, scope := range scopes {
 		delete(s.rules, scope)
+		stems[stem(scope)] = true
 	}
-	s.patterns = slices.DeleteFunc(s.patterns, func(pattern actor.Scope) bool {
-		_, kept := s.rules[pattern]
-		return !kept
-	})
+	for stem := range stems {
+		s.patterns[stem] = slices.DeleteFunc(s.patterns[stem], func(pattern actor.Scope) bool {
+			_, kept := s.rules[pattern]
+			return !kept
+		})
+		if len(s.patterns[stem]) == 0 {
+			delete(s.patterns, stem)
+		}
+	}
+}
+
+func stem(scope actor.Scope) string {
+	before, _, _ := strings.Cut(string(scope), "*")
+	return before
 }
 
 // All yields the rules in the order of their scopes.
@@ -113,9 +130,11 @@ func (s *Set) covering(scope actor.Scope) iter.Seq[Rule] {
 		if r, ok := s.rules[scope]; ok && !yield(r) {
 			return
 		}
-		for _, pattern := range s.patterns {
-			if pattern != scope && pattern.Covers(scope) && !yield(s.rules[pattern]) {
-				return
+		for end := range len(scope) + 1 {
+			for _, pattern := range s.patterns[string(scope[:end])] {
+				if pattern != scope && pattern.Covers(scope) && !yield(s.rules[pattern]) {
+					return
+				}
 			}
 		}
 	}
