@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
@@ -22,6 +23,13 @@ type pairedAgent struct {
 	w                 *world
 	name, file, token string
 }
+
+// holdUsualPort has each world's door take a port of its own. They would all try for the
+// usual one, and take it from a world whose daemon is restarting.
+var holdUsualPort = sync.OnceValue(func() net.Listener {
+	held, _ := net.Listen("tcp", "127.0.0.1:8479") // If another program has it, that will do.
+	return held
+})
 
 // doorSocket is the path of the actors' socket.
 func (d *daemonProcess) doorSocket() string {

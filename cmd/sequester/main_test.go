@@ -74,6 +74,7 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
+	holdUsualPort()
 	w := &world{T: t, repo: gitrepo.New(t), state: t.TempDir(), script: approves}
 	t.Cleanup(w.auditAtEnd)
 	w.provider = provider.Start(t, func(r provider.Request) provider.Reply {

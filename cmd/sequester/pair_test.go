@@ -107,3 +107,18 @@ func TestPairLeavesAloneAFileThatIsNoIdentity(t *testing.T) {
 	w.run(2, "pair", "notes", "--identity", file)
 	w.wantIn(w.read(file), "mine")
 }
+
+func TestPairSendsNothingInTheClearUnlessTold(t *testing.T) {
+	w := newWorld(t)
+	d := w.serve("serve: {hosts: [0.0.0.0]}")
+	// This address is not one of loopback, and yet leads only to this test's own daemon.
+	args := []string{"pair", "box", "--authority", strings.Replace(d.doorURL(), "127.0.0.1", "0.0.0.0", 1)}
+	refused := w.start(args...)
+	refused.exits(2)
+	w.wantIn(refused.stderr.String(), "in the clear", "--allow-http")
+
+	p := w.start(append(args, "--allow-http")...)
+	w.run(0, "actors", "approve", p.showsCode())
+	p.exits(0)
+	w.wantIn(w.run(0, "pair", "box"), "Paired as box.")
+}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -180,7 +181,7 @@ func (d *daemonProcess) cleanUp() {
 		d.kill()
 	}
 	log := d.stdout.String() + d.stderr.String()
-	if strings.Contains(log, madeUpKey) || strings.Contains(log, "sqtr_") || strings.Contains(log, "panic: ") {
+	if strings.Contains(log, madeUpKey) || regexp.MustCompile(`sqtr_|sq[ac]1\.`).MatchString(log) || strings.Contains(log, "panic: ") {
 		d.w.Error("the daemon logged a secret or a panic")
 	}
 	if d.w.Failed() {
