@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -44,7 +45,7 @@ func getMemory() errand[actor.Namespaced, actor.Memory] {
 // taken however an editor saved it.
 func (o Owner) PutMemory(ctx context.Context, namespace string, text io.Reader, extend bool) (*actor.Shelved, error) {
 	const mostSaved = 4*actor.MaxMemory + 2 // as UTF-16 with CRLF
-	data, err := io.ReadAll(io.LimitReader(text, mostSaved+1))
+	data, err := readUnlessDone(ctx, io.LimitReader(text, mostSaved+1))
 	if err != nil {
 		return nil, problem.Input("read the text: %w", err).Hint("name a regular file")
 	}
@@ -56,6 +57,23 @@ func (o Owner) PutMemory(ctx context.Context, namespace string, text io.Reader, 
 		return nil, err
 	}
 	return putMemory().run(ctx, o.ledger(), actor.Writing{Namespace: namespace, Content: content, Append: extend})
+}
+
+// readUnlessDone lets Ctrl-C end a wait for a terminal or a pipe.
+func readUnlessDone(ctx context.Context, r io.Reader) ([]byte, error) {
+	var data []byte
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(r)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return data, cmp.Or(err, ctx.Err())
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 func putMemory() errand[actor.Writing, actor.Shelved] {

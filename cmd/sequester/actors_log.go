@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,11 +55,7 @@ func printStories(page *actor.StoryPage) error {
 	}
 	rows := [][]string{{"ENTRY", "TIME", "ACTOR", "WHAT"}}
 	for _, story := range page.Stories {
-		name := story.Actor
-		if name == "" {
-			name = "-"
-		}
-		rows = append(rows, []string{strconv.FormatUint(story.Entry, 10), localTime(story.Time), name, tellStory(story)})
+		rows = append(rows, []string{strconv.FormatUint(story.Entry, 10), localTime(story.Time), cmp.Or(story.Actor, "-"), tellStory(story)})
 	}
 	return printRows(rows)
 }
@@ -66,12 +63,15 @@ func printStories(page *actor.StoryPage) error {
 // tellStory begins with words of ours, and quotes an actor's.
 func tellStory(s actor.Story) string {
 	what := s.Subject
-	if s.Amount != "" {
+	switch {
+	case strings.HasSuffix(s.Amount, " tokens"): // They are set aside, and a usage follows.
+		what += " for up to " + s.Amount
+	case s.Amount != "":
 		what += " for " + s.Amount
 	}
-	by := " by " + tellOwner(s.By)
-	if s.By == "" {
-		by = ""
+	var by string
+	if s.By != "" {
+		by = " by " + tellOwner(s.By)
 	}
 	switch s.Type {
 	case "permission":
@@ -87,7 +87,7 @@ func tellStory(s actor.Story) string {
 	case "capability":
 		return fmt.Sprintf("%s the capability %s for %s%s", s.Outcome, s.Subject, strings.Trim(s.Text, "[]"), by)
 	case "usage":
-		return fmt.Sprintf("used %s (%s)", what, s.Outcome)
+		return fmt.Sprintf("was charged %s of %s (%s)", s.Amount, s.Subject, s.Outcome)
 	}
 	return strings.ReplaceAll(s.Outcome, "-", " ") + ": " + what + by
 }

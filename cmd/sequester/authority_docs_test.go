@@ -80,7 +80,7 @@ func TestTheManualsExamplesDoWhatItSays(t *testing.T) {
 	claude.hooks("mcp__shop__pay", `{"amount":100,"currency":"USD","to":"hotel"}`, actor.WithinDailyCap)
 	claude.hooks("mcp__shop__pay", `{"amount":200,"currency":"USD","to":"casino"}`, actor.Forbidden)
 	claude.hooks("mcp__shop__pay", dollars("5"), actor.Forbidden)
-	id, ends := claude.holds(d, "pay", dollars("100.01"))
+	id, ends := claude.paysHeld(d, dollars("100.01"))
 	w.run(0, "approvals", "approve", id)
 	ends(actor.OwnerApproved)
 	claude.uses("memory_put", `{"namespace":"notes","content":"BEGIN PRIVATE KEY"}`, actor.Forbidden)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -36,9 +37,9 @@ func (w *world) runJSON(into any, args ...string) {
 	w.must(json.Unmarshal([]byte(w.run(0, append(args, "--json")...)), into))
 }
 
-func (w *world) wantSpent(name, amount string) {
+func (w *world) wantSpent(amount string) {
 	w.Helper()
-	w.wantIn(w.run(0, "actors", "show", name), " "+amount+" of 100.00 USD spent today")
+	w.wantIn(w.run(0, "actors", "show", "shopper"), " "+amount+" of 100.00 USD spent today")
 }
 
 func TestTwoHundredParallelPaymentsNeverPassTheCap(t *testing.T) {
@@ -64,7 +65,7 @@ func TestTwoHundredParallelPaymentsNeverPassTheCap(t *testing.T) {
 	if want := (map[actor.Reason]int{actor.WithinDailyCap: 142, actor.SpendCapExceeded: 58}); !maps.Equal(reasons, want) {
 		t.Errorf("got %v, want %v", reasons, want)
 	}
-	w.wantSpent("shopper", "99.40")
+	w.wantSpent("99.40")
 	a.hooks("pay", dollars("0.61"), actor.SpendCapExceeded)
 	a.hooks("pay", dollars("0.60"), actor.WithinDailyCap)
 	w.wantIn(d.request("GET", "/metrics", "").wants(http.StatusOK),
@@ -78,7 +79,7 @@ func TestSpendAndRevocationsOutlastAStopAndAKill(t *testing.T) {
 	a := d.payer("shopper")
 	a.hooks("pay", dollars("40"), actor.WithinDailyCap)
 	d.stop()
-	w.wantSpent("shopper", "40.00")
+	w.wantSpent("40.00")
 	w.run(0, "revoke", "shopper", "tool:shell") // with no daemon
 
 	d = w.serve("")
@@ -106,7 +107,7 @@ func TestCheckingAndThenActingChargesOnce(t *testing.T) {
 	a := w.serve(payingConfig("")).payer("shopper")
 	a.uses("permission_check", `{"scope":"tool:pay","params":`+dollars("60")+`}`, actor.WithinDailyCap)
 	a.hooks("pay", dollars("60.00"), actor.AlreadyCharged)
-	w.wantSpent("shopper", "60.00")
+	w.wantSpent("60.00")
 	a.hooks("pay", dollars("60.00"), actor.SpendCapExceeded)
 }
 
@@ -130,13 +131,13 @@ func TestARevocationHoldsFromTheVeryNextCall(t *testing.T) {
 	w.start("revoke", "helper", "--capability", id).refuses(2, "no live capability")
 }
 
-// holds makes a call that must wait. It returns the call's id, and a wait for its reason.
-func (a *pairedAgent) holds(d *daemonProcess, tool, input string) (id string, ends func(actor.Reason)) {
+// paysHeld makes a payment that must wait. It returns the call's id, and a wait for its reason.
+func (a *pairedAgent) paysHeld(d *daemonProcess, input string) (id string, ends func(actor.Reason)) {
 	w := a.w
 	w.Helper()
 	decided := make(chan actor.Decision, 1)
 	go func() {
-		decision, _ := a.Hook(w.Context(), tool, []byte(input), "") // An error leaves no reason.
+		decision, _ := a.Hook(w.Context(), "pay", []byte(input), "") // An error leaves no reason.
 		decided <- decision
 	}()
 	var waiting actor.Waiting
@@ -145,7 +146,7 @@ func (a *pairedAgent) holds(d *daemonProcess, tool, input string) (id string, en
 		return len(waiting.Calls) > 0 || len(decided) > 0
 	})
 	if len(waiting.Calls) == 0 {
-		w.Fatalf("%s %s was not held: %+v", tool, input, <-decided)
+		w.Fatalf("%s was not held: %+v", input, <-decided)
 	}
 	return waiting.Calls[0].ID, func(want actor.Reason) {
 		w.Helper()
@@ -162,25 +163,25 @@ func TestAHeldCallWaitsForTheOwnersAnswer(t *testing.T) {
 	a.hooks("pay", dollars("10"), actor.WithinDailyCap)
 
 	long := strings.Repeat("x", 50_000)
-	id, ends := a.holds(d, "pay", "{\"amount\":30,\"currency\":\"USD\",\"memo\":\"\u202e\u009b2J"+long+"end\",\n\"for\":\r\"tool:harmless\"}")
+	id, ends := a.paysHeld(d, "{\"amount\":30,\"currency\":\"USD\",\"memo\":\"\u202e\u009b2J"+long+"end\",\n\"for\":\r\"tool:harmless\"}")
 	w.wantIn(w.run(0, "approvals"), id, `  | {"amount":30,"currency":"USD","memo":"\u{202e}\u{9b}2J`+long+"end\",\n  | \"for\":\\x0d\"tool:harmless\"}\n", "for:   tool:pay, 30.00 USD", "above 10.00 USD")
 	w.start("actors").refuses(0, "sequester approvals")
 	w.wantIn(w.run(0, "approvals", "approve", id), "Approved", "30.00 USD")
 	ends(actor.OwnerApproved)
 	w.start("approvals", "deny", id).refuses(2, "no call waits")
 
-	id, ends = a.holds(d, "pay", dollars("30"))
+	id, ends = a.paysHeld(d, dollars("30"))
 	w.run(0, "approvals", "deny", id)
 	ends(actor.OwnerDenied)
 
-	_, ends = a.holds(d, "pay", dollars("30"))
+	_, ends = a.paysHeld(d, dollars("30"))
 	w.run(0, "revoke", "shopper", "tool:pay")
 	ends(actor.ScopeRevoked)
 
 	w.run(0, "grant", "shopper", "tool:pay")
 	w.mergeConfig("authority: {hold_timeout: 50ms}")
 	a.hooks("pay", dollars("30"), actor.ApprovalTimedOut)
-	w.wantSpent("shopper", "40.00")
+	w.wantSpent("40.00")
 	w.wantIn(w.run(0, "actors", "log"), "HELD tool:pay for 30.00 USD", "approved the held tool:pay for 30.00 USD by the owner", "denied the held")
 }
 
@@ -257,6 +258,11 @@ func TestNothingOfAnActorIsInPlainAtRest(t *testing.T) {
 	if !sawEntries {
 		t.Error("the search cannot read the store, and so shows nothing")
 	}
+
+	elsewhere := filepath.Join(w.TempDir(), "master.key")
+	w.must(os.Rename(filepath.Join(w.state, "authority", "master.key"), elsewhere))
+	w.start("memory", "get", "itinerary").refuses(3, "master key", "authority.key_file")
+	w.wantIn(w.run(0, "memory", "get", "itinerary", "--config", w.newFile(fmt.Sprintf("authority: {key_file: %q}", elsewhere))), "Samarkand")
 }
 
 func TestARestoreBringsBackNoScopeAndResetsNoSpend(t *testing.T) {
@@ -264,14 +270,18 @@ func TestARestoreBringsBackNoScopeAndResetsNoSpend(t *testing.T) {
 	d := w.serve(payingConfig(""))
 	curbed, spender, idle := d.payer("curbed"), d.payer("spender"), d.payer("idle")
 	idle.hooks("pay", dollars("70"), actor.WithinDailyCap)
-	backup := w.keeps("backup")
+	w.run(0, "memory", "put", "notes", "written before the backup")
+	backup, saved := w.keeps("backup"), filepath.Join(w.TempDir(), "authority")
+	w.must(exec.CommandContext(t.Context(), "cp", "-a", filepath.Join(w.state, "authority"), saved).Run())
 	w.run(0, "revoke", "curbed", "tool:shell")
 	spender.hooks("pay", dollars("90"), actor.WithinDailyCap)
-	w.run(0, "memory", "put", "notes", "written after the backup")
 	export := w.keeps("export")
 	d.stop()
 
-	w.must(os.RemoveAll(filepath.Join(w.state, "ledger")))
+	w.must(os.RemoveAll(w.state))
+	w.must(os.Mkdir(w.state, 0o700))
+	w.must(os.Rename(saved, filepath.Join(w.state, "authority")))
+	w.mergeConfig(payingConfig(""))
 	w.run(0, "ledger", "restore", backup)
 	w.start("serve").refuses(3, "ledger catch-up")
 	w.start("grant", "idle", "tool:x").refuses(3, "ledger catch-up")
@@ -291,6 +301,6 @@ func TestARestoreBringsBackNoScopeAndResetsNoSpend(t *testing.T) {
 	d.stop()
 	w.run(0, "ledger", "succeed", "--retire")
 	w.start("actors").refuses(0, "there are no actors")
-	w.wantIn(w.run(0, "memory", "get", "notes"), "written after the backup")
+	w.wantIn(w.run(0, "memory", "get", "notes"), "written before the backup")
 	w.wantIn(w.run(0, "actors", "log", "idle"), "allowed tool:pay for 30.00 USD")
 }

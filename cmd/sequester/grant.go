@@ -123,6 +123,8 @@ func printRevoked(result *actor.RevokeResult) error {
 			lines = append(lines, fmt.Sprintf("Nothing ended: %s was revoked from %s already.", r.Scope, result.Name))
 		case r.NeverHeld():
 			lines = append(lines, fmt.Sprintf("Nothing ended: %s did not hold %s. It is barred all the same; check its spelling with `sequester actors show %[1]s`.", result.Name, r.Scope))
+		case len(r.Narrowed) == 0 && joinScopes(r.Ended) == r.Scope:
+			lines = append(lines, fmt.Sprintf("Revoked %s from %s: that grant has ended.", r.Scope, result.Name))
 		default:
 			lines = append(lines, fmt.Sprintf("Revoked %s from %s: %s.", r.Scope, result.Name, strings.Join(effects, "; ")))
 		}

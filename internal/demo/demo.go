@@ -40,8 +40,6 @@ func Play(ctx context.Context, options Options) (err error) {
 		defer func() { err = cmp.Or(err, os.RemoveAll(dir)) }()
 	}
 	s := &stage{ctx: ctx, program: options.Program, dir: dir, out: options.Out}
-	defer s.stopDaemon()
-
 	s.setUp()
 	s.readOnlyItsNamespace()
 	s.passTheCap()
@@ -53,7 +51,8 @@ func Play(ctx context.Context, options Options) (err error) {
 		s.say("The state and the receipts are in " + dir + ".")
 	}
 	s.say("For an agent of your own: sequester wire claude, codex, hermes or openclaw.")
-	return s.err
+	s.stopDaemon()
+	return cmp.Or(ctx.Err(), s.err) // A child that met the same Ctrl-C has not failed its act.
 }
 
 func makeFolder(named string) (dir string, err error) {
