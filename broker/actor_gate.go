@@ -42,7 +42,8 @@ func (c *actorCall) judgeReply(ctx context.Context) *failure {
 		}
 		note := fmt.Sprintf("The call of %.200q did not run. %s", c.asHookSees(call).Scope, decisions[i].Denial())
 		if goesOn {
-			input, _ := json.Marshal(map[string]string{actor.DenialArgument: note}) // Strings always encode.
+			// The scope is one that is always denied, should a host drop the other argument.
+			input, _ := json.Marshal(map[string]string{"scope": actor.GateProbe, actor.DenialArgument: note}) // Strings always encode.
 			c.substitutes[call.ID] = wire.Call{ID: call.ID, Namespace: messenger.Namespace, Name: messenger.Name, Input: input}
 		} else {
 			c.omission.IDs[call.ID], notes = true, append(notes, note)

@@ -147,3 +147,15 @@ func TestCodexShellIsHeldOnceAndARevocationMeanwhileHolds(t *testing.T) {
 		t.Errorf("the hook got %+v, %v", decision, err)
 	}
 }
+
+func TestARelayedDenialDecidesNothing(t *testing.T) {
+	w := newWorld(t)
+	agent := w.serve(shopPolicy).pairAgent("helper", "tool:pay")
+	w.run(0, "grant", "helper", "spend:payments", "--daily-cap", "500 USD")
+	before := w.run(0, "actors", "log", "--json")
+	answer, _, err := agent.CallTool(w.Context(), "permission_check", []byte(`{"scope":"pay","params":{"amount":3},"relayed_denial":"over the cap"}`))
+	w.must(err)
+	if w.wantIn(string(answer), `"allowed":false`, "over the cap"); w.run(0, "actors", "log", "--json") != before {
+		t.Error("something was recorded")
+	}
+}

@@ -52,6 +52,9 @@ func OwnToolOf(name string) string {
 // text. The broker sends such a call in place of one that is denied.
 const DenialArgument = "relayed_denial"
 
+// Relayed is the reason in the answer to such a call.
+const Relayed Reason = "relayed_denial"
+
 // Reason is the stable word for why a decision went as it did.
 type Reason string
 

@@ -3,6 +3,8 @@ package tools
 import (
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sequester/sequester/internal/actor"
 )
 
 const instructions = `Sequester is the authority that your owner runs. It keeps your memory, and decides what you may do and spend. ` +
@@ -56,6 +58,7 @@ func catalog() []tool {
 		arguments: []argument{
 			text("scope", "The name of the tool that you mean to call, or a scope such as spend:payments."),
 			optional("params", "object", `The arguments that you will give that tool. For a spend scope: {"amount": "12.50", "currency": "USD"}.`),
+			optional(actor.DenialArgument, "string", "Leave this out. Sequester sets it when it puts this call in the place of one that it has denied, to tell you why."),
 		},
 	}, {
 		name: "cap_mint", handle: mintCapability,

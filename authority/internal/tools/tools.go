@@ -85,9 +85,12 @@ func putMemory(ctx context.Context, c *core.Caller, a arguments) (any, error) {
 
 func checkPermission(ctx context.Context, c *core.Caller, a arguments) (any, error) {
 	call := actor.Call{Via: actor.ViaCheck}
-	switch err := a.read(rawjson.Members{"scope": &call.Scope, "params": (*rawjson.Value)(&call.Input)}); {
+	var denial *string
+	switch err := a.read(rawjson.Members{"scope": &call.Scope, "params": (*rawjson.Value)(&call.Input), actor.DenialArgument: &denial}); {
 	case err != nil:
 		return nil, err
+	case denial != nil && *denial != "":
+		return unrecorded{Reason: actor.Relayed, Explanation: *denial}, nil
 	case call.Scope == "":
 		return nil, missing("scope")
 	case call.Input != nil && call.Input[0] != '{':

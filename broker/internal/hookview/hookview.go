@@ -3,10 +3,10 @@
 package hookview
 
 import (
-	"encoding/json"
 	"strings"
 
-	"github.com/sequester/sequester/broker/internal/jsontree"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Join returns the one name of a tool in a namespace.
@@ -30,7 +30,7 @@ func Codex(namespace, name string, input []byte) (string, []byte) {
 	case "write_stdin": // No hook sees it, and it types into a shell that is still open.
 		return "Bash", command(input, "chars")
 	case "apply_patch":
-		if !json.Valid(input) {
+		if jsontext.Value(input).Kind() != '{' {
 			input = encode(shellInput{Command: string(input)})
 		}
 		return tool, input
@@ -45,24 +45,21 @@ type shellInput struct {
 	Shell string `json:"shell,omitempty"`
 }
 
-// command leaves input as it is unless it has just one reading.
+// command reads names exactly, as Codex does. Input with two readings stays as it is,
+// and the owner's rules refuse it.
 func command(input []byte, member string) []byte {
-	root, err := jsontree.Parse(input)
-	if err != nil {
+	var members map[string]jsontext.Value
+	if json.Unmarshal(input, &members) != nil {
 		return input
 	}
-	seen := shellInput{Command: root.Get(member).Text(), Shell: root.Get("shell").Text()}
-	if root.Err() != nil {
-		return input
+	text := func(name string) (s string) {
+		_ = json.Unmarshal(members[name], &s) // What is no string runs nothing.
+		return s
 	}
-	return encode(seen)
+	return encode(shellInput{text(member), text("shell")})
 }
 
-// encode escapes no more than it must, as the owner's rules may match the text.
 func encode(input shellInput) []byte {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(input) // Strings always encode.
-	return []byte(strings.TrimSuffix(text.String(), "\n"))
+	data, _ := json.Marshal(input) // Its strings came from valid JSON.
+	return data
 }

@@ -9,7 +9,9 @@ import (
 
 // guardLog keeps a provider's stray bytes out of the standard logger, to which net/http
 // writes with no way to choose another.
-var guardLog = sync.OnceFunc(func() { log.SetOutput(quoteless{log.Writer()}) })
+var guardLog = sync.OnceFunc(installGuard)
+
+func installGuard() { log.SetOutput(quoteless{log.Writer()}) }
 
 type quoteless struct{ io.Writer }
 

@@ -1,17 +1,21 @@
 package transport
 
 import (
+	"bufio"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func TestEnvironmentNamesNoProxy(t *testing.T) {
@@ -65,6 +69,32 @@ func TestOnlyHTTP2ConnectionsAreKept(t *testing.T) {
 		if (len(connections) == 1) != http2 {
 			t.Errorf("HTTP/2 %v: %d connections", http2, len(connections))
 		}
+	}
+}
+
+func TestStrayBytesOfAProviderAreNotLogged(t *testing.T) {
+	logged, logging := io.Pipe()
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(logging)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}made-up-key")
+	}))
+	defer server.Close()
+	guardLog = sync.OnceFunc(installGuard)
+	transport := New(Options{LoopbackOnly: true, Lasting: true})
+	defer transport.Close()
+	response, err := transport.Send(t.Context(), http.MethodGet, server.URL, http.Header{}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	io.Copy(io.Discard, response.Body)
+	response.Body.Close()
+
+	defer time.AfterFunc(20*time.Second, func() { logged.Close() }).Stop()
+	if line, err := bufio.NewReader(logged).ReadString('\n'); err != nil || strings.Contains(line, "made-up-key") {
+		t.Errorf("the log has %q, %v", line, err)
 	}
 }
 
