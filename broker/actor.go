@@ -168,5 +168,10 @@ func (c *actorCall) fail(f *failure) {
 		}
 		c.board.log.Warn("a model call failed", "actor", c.visit.Actor.Name(), "provider", c.visit.Provider, "outcome", f.outcome, "detail", detail)
 	}
+	if c.client.streaming && apiOf(c.visit.Route) == Responses {
+		// Codex takes a broken connection for the cause, whatever came before it.
+		c.client.finish(wire.FailedResponse(f.body).Append(nil))
+		return
+	}
 	c.client.fail(f)
 }

@@ -265,6 +265,15 @@ func TestOfficialSDKsReadAReplyWithCallsTakenOut(t *testing.T) {
 	})
 }
 
+func TestOfficialSDKsSeeAnActorsCutReplyAsAnError(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		d := newDesk(t, m, always(provider.Reply{Text: "looking", Calls: []provider.Call{readFile}, Cut: true}))
+		if _, calls, err := d.sdk(0)(t.Context()); err == nil {
+			t.Errorf("got the calls %+v", calls)
+		}
+	})
+}
+
 func TestOfficialSDKsDoNotRetryADenial(t *testing.T) {
 	eachMode(t, func(t *testing.T, m mode) {
 		d := newDesk(t, m, sayHello)

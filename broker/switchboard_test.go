@@ -166,7 +166,7 @@ func TestActorsCallEndsOnEveryPath(t *testing.T) {
 			if c.want.used == inFull {
 				c.want.used = d.reserved[0]
 			}
-			if got := receive(t, d.ended); got != c.want || len(d.ended) > 0 || len(d.decided) > 0 || a.ok() != (c.want.outcome == broker.Answered) {
+			if got := receive(t, d.ended); got != c.want || len(d.ended) > 0 || len(d.decided) > 0 || (a.ok() && !strings.Contains(a.body, "response.failed")) != (c.want.outcome == broker.Answered) {
 				t.Errorf("%s: ended as %+v, want %+v; the client got %+v", name, got, c.want, a)
 			}
 			wantNone(t, a.body, "read_file", "walrus+juggles")

@@ -26,15 +26,16 @@ type bareHost struct {
 	argv, env        []string
 }
 
+func newBareHost(t *testing.T, name string) *bareHost {
+	h := &bareHost{w: newWorld(t), name: name, home: t.TempDir(), work: t.TempDir()}
+	d := h.w.serve("")
+	h.configure(d.doorURL(), d.pairAgent(name, "model:*", "tool:*"))
+	return h
+}
+
 func eachBareHost(t *testing.T, test func(*bareHost)) {
 	for _, name := range []string{"claude", "codex"} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			h := &bareHost{w: w, name: name, home: t.TempDir(), work: t.TempDir()}
-			d := w.serve(`authority: {hold_timeout: 4m}`)
-			h.configure(d.doorURL(), d.pairAgent(name, "model:*", "tool:*"))
-			test(h)
-		})
+		t.Run(name, func(t *testing.T) { test(newBareHost(t, name)) })
 	}
 }
 
@@ -51,7 +52,7 @@ func (h *bareHost) configure(door string, agent *pairedAgent) {
 		h.env = append(h.env, "ANTHROPIC_BASE_URL="+door+"/model/anthropic", "ANTHROPIC_AUTH_TOKEN="+agent.token, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 		h.argv = []string{
 			filepath.Join(hostsDir(w.T), "bin", "claude"), "--allowedTools", "Bash,Read,WebSearch,mcp__sequester",
-			"--mcp-config", fmt.Sprintf(`{"mcpServers":{"sequester":{"command":%q,"args":["mcp","--identity",%q]}}}`, sequester, agent.file), "-p",
+			"--mcp-config", fmt.Sprintf(`{"mcpServers":{"sequester":{"command":%q,"args":["mcp","--identity",%q],"alwaysLoad":true}}}`, sequester, agent.file), "-p",
 		}
 		return
 	}
@@ -65,14 +66,14 @@ check_for_update_on_startup = false
 analytics = { enabled = false }
 features = { plugins = false, apps = false }
 model_providers.door = { name = "door", base_url = %q, wire_api = "responses", env_key = "ACTOR_TOKEN" }
-mcp_servers.sequester = { command = %q, args = ["mcp", "--identity", %q], required = true, default_tools_approval_mode = "approve" }
+mcp_servers.sequester = { command = %q, args = ["mcp", "--identity", %q], required = true, omit_tools_from = ["deferred"], default_tools_approval_mode = "approve" }
 `, door+"/model/openai/v1", sequester, agent.file), 0o600))
 }
 
 // ask runs one conversation, and returns all that the host printed.
 func (h *bareHost) ask(succeeds bool, args ...string) string {
 	h.w.Helper()
-	ctx, cancel := context.WithTimeout(h.w.Context(), 6*time.Minute)
+	ctx, cancel := context.WithTimeout(h.w.Context(), 2*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, h.argv[0], slices.Concat(h.argv[1:], args, []string{"Get on with it."})...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = h.work, h.env, time.Second
@@ -116,7 +117,8 @@ func TestHostWithItsDefaultsWorksThroughTheBrokerUntilItIsDenied(t *testing.T) {
 		if w.wantIn(h.ask(true, h.direct()...), "Done."); !h.made("allowed") {
 			w.Error("the allowed call did not run")
 		}
-		if w.wantIn(w.sent(), "scope_revoked"); strings.Contains(w.sent(), `"type":"web_search`) {
+		requests := w.provider.Requests()
+		if w.wantIn(fmt.Sprint(requests[len(requests)-1].Results), "relayed_denial", "scope_revoked"); strings.Contains(w.sent(), `"type":"web_search`) {
 			w.Error("the provider was asked to search")
 		}
 
@@ -136,4 +138,16 @@ func TestHostWithItsDefaultsWorksThroughTheBrokerUntilItIsDenied(t *testing.T) {
 			w.Errorf("the host asked %d times", asked)
 		}
 	})
+}
+
+func TestHostCodexLearnsThroughTheBrokerThatItsContextIsFull(t *testing.T) {
+	h := newBareHost(t, "codex")
+	h.w.model(func(provider.Request) provider.Reply {
+		return provider.Reply{Raw: func(w http.ResponseWriter, _ *http.Request) {
+			provider.Send(w, `data: {"type":"response.failed","response":{"error":{"code":"context_length_exceeded","message":"too long"}}}`+"\n\n")
+		}}
+	})
+	if said := h.ask(false); !strings.Contains(said, "context window") || strings.Contains(said, "Reconnecting") {
+		t.Errorf("Codex said:\n%s", said)
+	}
 }

@@ -45,10 +45,11 @@ func New(o Options) *Transport {
 	}
 	// net/http logs the bytes that arrive on an idle HTTP/1 connection, and they
 	// could be the key. So such a connection is closed, or else the log is guarded.
-	idle := -1
+	idle, http2 := -1, &http.HTTP2Config{}
 	if o.Lasting {
 		guardLog()
-		idle = maxIdle
+		// Without pings, a connection that died while a laptop slept would take every call.
+		idle, http2.SendPingTimeout = maxIdle, 30*time.Second
 	}
 	return &Transport{&http.Transport{
 		Proxy:                  http.ProxyURL(o.Proxy),
@@ -57,6 +58,7 @@ func New(o Options) *Transport {
 		ForceAttemptHTTP2:      true,
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: 64 << 10,
+		HTTP2:                  http2,
 		MaxIdleConnsPerHost:    idle,
 		IdleConnTimeout:        90 * time.Second,
 	}}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/broker/internal/jsontree"
+	"github.com/sequester/sequester/broker/internal/sse"
 )
 
 const (
@@ -151,6 +152,12 @@ func (r *Request) everydayItem(item *jsontree.Value) bool {
 // Shows reports whether the client is to have a step of the reply. One that did not ask
 // for usage may not expect a chunk without a choice.
 func (r *Request) Shows(step Step) bool { return !r.hideUsage || !step.usageOnly }
+
+// FailedResponse renders e as the event with which a stream of the Responses API fails of
+// its own accord. Codex reads an error's code from no other.
+func FailedResponse(e Error) sse.Event {
+	return Step{}.respelled("response.failed", object{"error": e, "response": object{"status": "failed", "error": e}}).Event
+}
 
 // CheckAnswer accepts what answers a count of tokens or a list of models: one JSON object.
 func CheckAnswer(body []byte) error {
