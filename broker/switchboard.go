@@ -109,7 +109,7 @@ func (s *Switchboard) Serve(w http.ResponseWriter, r *http.Request, v Visit) {
 func (s *Switchboard) Refuse(w http.ResponseWriter, route string, status int, code, message string) {
 	f := newFailure(BadRequest, status, "invalid_request_error", message)
 	if f.body.Code = code; status != http.StatusTooManyRequests && status < http.StatusInternalServerError {
-		f.noRetry()
+		f = f.noRetry()
 	}
 	(&client{w: w, format: apiOf(route).format()}).fail(f)
 }

@@ -278,7 +278,7 @@ func TestSwitchboardKeepsItsConnection(t *testing.T) {
 			if reply := (provider.Reply{Text: "hi"}); m.stream {
 				provider.Send(w, reply.Events(request)...)
 			} else {
-				io.WriteString(w, reply.JSON(request))
+				_, _ = io.WriteString(w, reply.JSON(request))
 			}
 		}))
 		const requests = 8
@@ -320,7 +320,7 @@ func TestCountsAndListsAreDecidedAndCostNothing(t *testing.T) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			wantNone(t, string(body), "store", "max_")
-			io.WriteString(w, said)
+			_, _ = io.WriteString(w, said)
 			asked <- r.Method + " " + r.RequestURI
 		}))
 		defer server.Close()

@@ -143,3 +143,17 @@ func TestReviewTakesAStoredKeyOnlyWhenItHasNoOther(t *testing.T) {
 	w.authorizes()
 	w.wantLastKey(storedKey)
 }
+
+func TestAssignmentPinsAStoredKey(t *testing.T) {
+	w := newWorld(t)
+	w.withoutProviderKeys()
+	w.addKey(0, "anthropic", storedKey)
+	w.serve("host: builtin") // It needs no restart for the new key.
+	digest := w.assign(w.draft())
+	w.addKey(0, "anthropic", storedKey+"-anew")
+	w.startReview("--assignment", digest).concludes(3, "incomplete", "account_changed")
+	w.wantRequests(0)
+
+	w.authorizes("--assignment", w.assign(w.draft()))
+	w.wantLastKey(storedKey + "-anew")
+}

@@ -77,8 +77,11 @@ func TestChatEndpointServesTheOfficialSDK(t *testing.T) {
 	if choice, told := reply.Choices[0], w.provider.Requests()[2].Texts; len(choice.Message.ToolCalls) > 0 || choice.FinishReason != "stop" || told[0] != "Be brief." {
 		t.Errorf("after the revocation the model was told %q, and the app got %+v", told, choice)
 	}
+	if d.atDoor(agent.token).request("GET", "/chat/openai-chat/v1/models", ""); w.provider.Requests()[3].Target != "/v1/models" {
+		t.Error("the provider was not asked for its models")
+	}
 	w.run(0, "revoke", "voice", "model:openai-chat")
 	refused(params, false, http.StatusForbidden, "scope_revoked")
 	d.atDoor(agent.token).request("POST", "/chat/anthropic/v1/messages", "{}").wantsFinal("needs a provider whose api is openai-chat")
-	w.wantRequests(3)
+	w.wantRequests(4)
 }

@@ -79,7 +79,7 @@ func TestStrayBytesOfAProviderAreNotLogged(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}made-up-key")
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}made-up-key")
 	}))
 	defer server.Close()
 	guardLog = sync.OnceFunc(installGuard)
@@ -89,7 +89,7 @@ func TestStrayBytesOfAProviderAreNotLogged(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	io.Copy(io.Discard, response.Body)
+	_, _ = io.Copy(io.Discard, response.Body)
 	response.Body.Close()
 
 	defer time.AfterFunc(20*time.Second, func() { logged.Close() }).Stop()
