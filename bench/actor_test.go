@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -51,7 +52,7 @@ func (d *daemon) agentWith(grants int) *actorclient.Client {
 	owner := []string{"env", "SEQUESTER_HOME=" + d.state, *sequester}
 	run(b, d.state, append(owner, "actors", "approve", pairing.Code)...)
 
-	grant := append(owner, "grant", identity.Name, "--daily-cap", "1000000 USD", "tool:pay", "spend:payments")
+	grant := slices.Concat(owner, []string{"grant", identity.Name, "--daily-cap", "1000000 USD", "tool:pay", "spend:payments"})
 	for i := range grants/2 - 1 {
 		grant = append(grant, fmt.Sprintf("tool:exact%d", i), fmt.Sprintf("tool:pattern%d_*", i))
 	}

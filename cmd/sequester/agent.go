@@ -66,7 +66,9 @@ once it is paired. An actor that was removed gets a new key.`,
 // printAside keeps standard output for a script.
 func printAside(lines ...string) error {
 	for _, line := range lines {
-		fmt.Fprintln(os.Stderr, safetext.Line(line))
+		if _, err := fmt.Fprintln(os.Stderr, safetext.Line(line)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -173,9 +172,7 @@ func TestDoorRefusesBrowsersAndMalformedRequests(t *testing.T) {
 		fmt.Sprintf("POST /v1/hook HTTP/1.1\r\nContent-Length: %d\r\n%%s\r\n", actor.MaxCall+1),
 		"POST /v1/recall HTTP/1.1\r\nTransfer-Encoding: chunked\r\n%s\r\n2000\r\n" + strings.Repeat(" ", 0x2000) + "\r\n0\r\n\r\n",
 	} {
-		if response := d.dialDoor().sends(huge, door.bearer).reply(); response.StatusCode != http.StatusRequestEntityTooLarge {
-			t.Errorf("%.20s: %s", huge, response.Status)
-		}
+		d.dialDoor().sends(huge, door.bearer).reply().wants(http.StatusRequestEntityTooLarge)
 	}
 	if after := w.run(0, "ledger", "log"); after != before {
 		t.Errorf("the ledger has grown:\n%s", after)
@@ -203,11 +200,14 @@ func (c doorConn) sends(request, token string) doorConn {
 	return c
 }
 
-func (c doorConn) reply() *http.Response {
+func (c doorConn) reply() apiAnswer {
 	c.w.Helper()
 	response, err := http.ReadResponse(c.reader, nil)
 	c.w.must(err)
-	return response
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	c.w.must(err)
+	return apiAnswer{w: c.w, asked: "a raw request", status: response.StatusCode, header: response.Header, body: string(body)}
 }
 
 // beginHook returns once the daemon waits for a hook's body, which finish sends.
@@ -215,13 +215,11 @@ func (d *daemonProcess) beginHook(token string) (finish func() actor.Decision) {
 	d.w.Helper()
 	const body = `{"tool":"ls"}`
 	c := d.dialDoor().sends(fmt.Sprintf("POST /v1/hook HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: %d\r\n%%s\r\n", len(body)), token)
-	if response := c.reply(); response.StatusCode != http.StatusContinue {
-		d.w.Fatal(response.Status)
-	}
+	c.reply().wants(http.StatusContinue)
 	return func() (decision actor.Decision) {
 		_, err := io.WriteString(c, body)
 		d.w.must(err)
-		d.w.must(json.NewDecoder(c.reply().Body).Decode(&decision))
+		c.reply().into(http.StatusOK, &decision)
 		return decision
 	}
 }

@@ -29,7 +29,7 @@ audit_append allowed granted
 			t.Run(mode+"/"+transport, func(t *testing.T) {
 				w := newWorld(t)
 				d := w.serve(paysWithPay)
-				a := d.payingAgent("pi", "100 USD", "memory:travel")
+				a := d.payingAgent("100 USD", "memory:travel")
 				client := exec.CommandContext(t.Context(), filepath.Join(hostsDir(t), "mcp-python/bin/python"), "-X", "utf8", "testdata/mcp_client.py", mode, transport, a.file)
 				var complaints output
 				client.Env, client.Stderr = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}, &complaints

@@ -19,11 +19,11 @@ import (
 
 const paysWithPay = "authority: {spending: [{scope: payments, tools: [pay]}]}"
 
-// payingAgent may use the tool pay, within a cap.
-func (d *daemonProcess) payingAgent(name, dailyCap string, scopes ...string) *pairedAgent {
+// payingAgent is named pi, and may use the tool pay, within a cap.
+func (d *daemonProcess) payingAgent(dailyCap string, scopes ...string) *pairedAgent {
 	d.w.Helper()
-	a := d.pairAgent(name)
-	d.w.run(0, append([]string{"grant", name, "tool:pay", "spend:payments", "--daily-cap", dailyCap}, scopes...)...)
+	a := d.pairAgent("pi")
+	d.w.run(0, append([]string{"grant", "pi", "tool:pay", "spend:payments", "--daily-cap", dailyCap}, scopes...)...)
 	return a
 }
 
@@ -90,7 +90,7 @@ func overEachTransport(t *testing.T, test func(*world, *pairedAgent, mcpHost)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			a := w.serve(paysWithPay).payingAgent("pi", "9999999999.99 USD", "memory:travel")
+			a := w.serve(paysWithPay).payingAgent("9999999999.99 USD", "memory:travel")
 			test(w, a, connect(a))
 		})
 	}
@@ -212,7 +212,7 @@ func TestDenialDoesNotShowWhetherANamespaceExists(t *testing.T) {
 func TestCapabilitiesNarrowExpireAndDieWithTheirMintersScope(t *testing.T) {
 	w := newWorld(t)
 	d := w.serve(paysWithPay)
-	a := d.payingAgent("pi", "10 USD", "tool:git_*", "memory:travel")
+	a := d.payingAgent("10 USD", "tool:git_*", "memory:travel")
 	brief, _ := a.mints(`{"scope":"tool:git_log","ttl":1}`)
 	a.uses("cap_mint", `{"scope":"tool:*"}`, actor.NotGranted)
 
@@ -302,7 +302,7 @@ func TestMCPKeepsNoSessionAndTakesNoBatch(t *testing.T) {
 
 func TestTwoHundredParallelPaymentsAreAllAnsweredAndKeepTheCap(t *testing.T) {
 	w := newWorld(t)
-	a := w.serve(paysWithPay).payingAgent("pi", "100 USD")
+	a := w.serve(paysWithPay).payingAgent("100 USD")
 	var (
 		payers sync.WaitGroup
 		paid   atomic.Int32

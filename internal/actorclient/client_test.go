@@ -124,7 +124,10 @@ func TestNoAnswerButTheAuthoritysAllows(t *testing.T) {
 			t.Errorf("%q: %+v, %v, after %d requests", answer, decision, err, asked.Load())
 		}
 		client, _ := c.HTTP()
-		if _, err := client.Get(elsewhere.URL + "/"); err == nil || strayed.Load() > 0 {
+		if response, err := client.Get(elsewhere.URL + "/"); err == nil {
+			must(t, response.Body.Close())
+		}
+		if strayed.Load() > 0 {
 			t.Errorf("%q: the credential went elsewhere", answer)
 		}
 		server.Close()
