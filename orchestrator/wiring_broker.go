@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 const withoutBroker = "the hook gates tools and spending, but the model's traffic goes past Sequester: " +
 	"no second gate behind the hook, no token cap, and the host keeps its own key or login"
 
-func (w *wirer) chooseProvider(_ context.Context, step *WireStep) error {
+func (w *wirer) chooseProvider(ctx context.Context, step *WireStep) error {
 	before := w.choices
 	w.choices.NoBroker = w.NoBroker || before.NoBroker && w.Provider == ""
 	if w.choices.NoBroker {
@@ -28,6 +29,9 @@ func (w *wirer) chooseProvider(_ context.Context, step *WireStep) error {
 	if w.identity.URL == "" {
 		return problem.Input("a host cannot reach the broker through a socket").Hint("give --authority a URL, or pass --no-broker")
 	}
+	if err := w.checkPort(ctx); err != nil {
+		return err
+	}
 	provider, err := w.findProvider(cmp.Or(w.Provider, before.Provider))
 	if err != nil {
 		return err
@@ -39,6 +43,19 @@ func (w *wirer) chooseProvider(_ context.Context, step *WireStep) error {
 	}
 	if step.did("%s, at %s", provider.Name, w.broker.URL); before.Provider == provider.Name {
 		step.matches(provider.Name)
+	}
+	return nil
+}
+
+// checkPort goes the way that the host's model calls will, where the hook takes the socket.
+func (w *wirer) checkPort(ctx context.Context) error {
+	if w.identity.Socket == "" {
+		return nil
+	}
+	overTCP := *w.identity
+	overTCP.Socket = ""
+	if _, err := whoIs(ctx, &overTCP); err != nil && !errors.Is(err, actor.ErrUnknown) && !errors.Is(err, actor.ErrPending) {
+		return problem.Refused("the host could not reach the broker: %v", err).Hint("if the door has a private certificate, pass --ca-file")
 	}
 	return nil
 }

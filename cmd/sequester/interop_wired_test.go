@@ -35,6 +35,8 @@ type everydayHost struct {
 	call func(server, tool string) provider.Call
 }
 
+const codexProgram = "lib/node_modules/@openai/codex/node_modules/@openai/codex-linux-*/vendor/*/bin/codex"
+
 var everydayHosts = []everydayHost{
 	{
 		name: "claude", program: "bin/claude", args: []string{"--print", "Book a trip."},
@@ -50,7 +52,7 @@ var everydayHosts = []everydayHost{
 		call: func(server, tool string) provider.Call { return provider.Call{Name: "mcp__" + server + "__" + tool} },
 	},
 	{
-		name: "codex", program: "lib/node_modules/@openai/codex/node_modules/@openai/codex-linux-*/vendor/*/bin/codex",
+		name: "codex", program: codexProgram,
 		args: []string{"exec", "--skip-git-repo-check", "--strict-config", "Book a trip."},
 		files: func(shopURL string) map[string]string {
 			return map[string]string{
@@ -145,6 +147,15 @@ func (s *shop) wantRan(w *world, want ...string) {
 	}
 }
 
+// installed returns the one program that fits a pattern in the folder of the hosts.
+func (w *world) installed(pattern string) string {
+	programs, _ := filepath.Glob(filepath.Join(hostsDir(w.T), pattern)) // The pattern is sound.
+	if len(programs) != 1 {
+		w.Fatalf("%s is installed as %q", pattern, programs)
+	}
+	return programs[0]
+}
+
 // modelTurn is one call by the model.
 type modelTurn struct {
 	// first, if set, is what the owner does just before.
@@ -170,12 +181,8 @@ func (h everydayHost) converses(k desk, env []string, turns ...modelTurn) provid
 		}
 		return provider.Reply{Text: "Done."}
 	})
-	programs, _ := filepath.Glob(filepath.Join(hostsDir(k.T), h.program)) // The pattern is sound.
-	if len(programs) != 1 {
-		k.Fatalf("%s is installed as %q", h.name, programs)
-	}
 	var printed output
-	host := exec.CommandContext(k.Context(), programs[0], h.args...)
+	host := exec.CommandContext(k.Context(), k.installed(h.program), h.args...)
 	host.Env = append(env, "PATH=/usr/bin:/bin", "HOME="+k.home, "TMPDIR="+os.TempDir(), "CLAUDE_CODE_TMPDIR="+os.TempDir(), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	host.Dir, host.Stdout, host.Stderr, host.WaitDelay = k.TempDir(), &printed, &printed, time.Second
 	k.must(host.Start())

@@ -75,10 +75,10 @@ func wiringCommand(verb string, options *orchestrator.WireOptions, do func(conte
 		switch {
 		case unprinted != nil || err == nil:
 			return unprinted
+		case problem.IsInput(err) && (!options.Check || len(report.Steps) == 1): // To a check, a broken file is drift.
+			return exitBadInput
 		case options.Check && cmd.Context().Err() == nil:
 			return exitNo
-		case problem.IsInput(err):
-			return exitBadInput
 		}
 		return exitUnfinished
 	}

@@ -231,6 +231,7 @@ func TestWireRefusesAndChangesNothing(t *testing.T) {
 	k.wantIn(k.run(0, "wire", "codex", "--no-broker"), "no token cap", "ok    gate")
 	k.wantNone(k.read(k.home, config), "model_provider")
 	k.run(0, "wire", "codex", "--check")
+	k.run(2, "wire", "codex", "--check", "--name", "../codex")
 	k.wantIn(k.run(2, "wire", "claude", "--name", "codex"), "that of a wired codex")
 	k.run(0, "actors", "remove", "codex")
 	k.wantIn(k.run(3, "wire", "codex"), "the owner has removed")
@@ -265,9 +266,10 @@ func TestWireFromAContainerToTheAuthorityOutside(t *testing.T) {
 	w.must(err)
 	program, err := exec.LookPath("sequester")
 	w.must(err)
-	k := w.desk(map[string]string{"claude/settings.json": "{}"})
+	k := w.desk(map[string]string{"claude/settings.json": "{}", ".claude/CLAUDE.md": ""})
 	k.mergeConfig(anyPort)
 	d := k.serveTLS("")
+	k.wantIn(k.run(3, "wire", "claude", "--provider", "anthropic"), "fail  provider", "pass --ca-file")
 	inside := func(args ...string) *process {
 		p := &process{w: w, Cmd: exec.CommandContext(w.Context(), bwrap, append([]string{
 			"--unshare-all", "--share-net", "--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--ro-bind", "/usr", "/usr",

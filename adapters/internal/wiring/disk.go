@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -62,14 +61,15 @@ func missingFolders(path string) (folders []string) {
 }
 
 func (s stored) checkReplaceable() error {
-	if now, err := load(s.path); err != nil || !bytes.Equal(now.data, s.data) {
+	now, err := load(s.path)
+	if err != nil || !bytes.Equal(now.data, s.data) {
 		return problem.Refused("%s changed while it was being edited", s.path).Hint("close the host and run this again; no file was changed")
 	}
 	dir := filepath.Dir(s.path)
 	for range missingFolders(s.path) {
 		dir = filepath.Dir(dir)
 	}
-	if unix.Access(dir, unix.W_OK) != nil || s.info != nil && s.info.Mode()&0o200 == 0 {
+	if unix.Access(dir, unix.W_OK) != nil || now.info != nil && now.info.Mode()&0o200 == 0 {
 		return problem.Refused("%s is read-only", s.path).Hint("make it and its folder writable, and run this again; no file was changed")
 	}
 	return nil
@@ -100,14 +100,6 @@ func (s stored) remove(folders []string) error {
 		_ = os.Remove(dir) // One that holds something else stays.
 	}
 	return nil
-}
-
-// saveBackup never replaces an earlier one.
-func saveBackup(dir, name string, data []byte) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return wholefile.ReplaceDurably(filepath.Join(dir, name+"."+time.Now().UTC().Format("20060102T150405.000000000Z")), data, 0o600)
 }
 
 // Resolved returns a path with no links in it, as it will be once its folders are made.

@@ -3,7 +3,6 @@ package wiring
 import (
 	"bytes"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
@@ -99,10 +98,10 @@ func Undo(name string, formats []document.Format) Step {
 // Keys returns what TakeKey has found. The caller must keep them safe before Commit.
 func (e *Editor) Keys() []Key { return e.keys }
 
-// Holding returns the open files in which a secret will be.
-func (e *Editor) Holding(secret string) (paths []string) {
+// Holding returns the open files in which a text will be.
+func (e *Editor) Holding(text string) (paths []string) {
 	for _, f := range e.files {
-		if bytes.Contains(f.doc.Bytes(), []byte(secret)) {
+		if bytes.Contains(f.doc.Bytes(), []byte(text)) {
 			paths = append(paths, f.Path)
 		}
 	}
@@ -117,6 +116,9 @@ func (e *Editor) Commit() error {
 		if err := f.disk.checkReplaceable(); err != nil {
 			return err
 		}
+	}
+	if err := e.redactOldBackups(); err != nil {
+		return err
 	}
 	for _, f := range edited {
 		if err := e.backUp(f); err != nil {
@@ -169,27 +171,4 @@ func (f *File) write() error {
 		return f.disk.remove(f.Folders)
 	}
 	return f.disk.replace(f.doc.Bytes())
-}
-
-// keyRemoved stands for a provider's key in a backup.
-const keyRemoved = "moved-into-sequester"
-
-func (e *Editor) backUp(f *File) error {
-	if f.disk.info == nil {
-		return nil
-	}
-	original, err := document.Parse(f.format, f.disk.data)
-	if err != nil {
-		return err
-	}
-	for _, at := range f.keys { // by its place too, since a key may be written with escapes
-		if err := original.Set(at, keyRemoved); err != nil {
-			return err
-		}
-	}
-	data := original.Bytes()
-	for _, key := range e.keys {
-		data = bytes.ReplaceAll(data, []byte(key.Secret), []byte(keyRemoved))
-	}
-	return saveBackup(filepath.Join(e.dir, "backups"), filepath.Base(f.Path), data)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -66,9 +65,6 @@ func (f *File) Forget(at ...string) {
 		f.put(at, nil)
 	}
 }
-
-// keyLike keeps a key that no host's folder knew of out of the record.
-var keyLike = regexp.MustCompile(`\bsk-[\w-]{20}`)
 
 func (f *File) want(at document.Path, value *held) {
 	now := holding(f.doc.Get(at))

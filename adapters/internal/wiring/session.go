@@ -91,6 +91,9 @@ func (s *Session) checkSecrets(e *Editor) error {
 func (s *Session) PlanUndo() Planned {
 	step := Undo("files", s.formats)
 	outcome, err := s.Run(step)
+	for _, path := range s.Holding(" hook " + s.host.About().Name + " --identity ") {
+		outcome.Notes = append(outcome.Notes, path+" has an altered copy of the hook, which will deny every tool until you delete it")
+	}
 	return Planned{Name: step.Name, Outcome: outcome, Err: err}
 }
 

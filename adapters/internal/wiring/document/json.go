@@ -240,12 +240,15 @@ func (c *container) set(i int, key string, value any) error {
 
 // delete keeps the comments around the member.
 func (c *container) delete(i int) {
-	comments, _ := splitComments(*c.before(i))
+	comments, space := splitComments(*c.before(i))
 	trailingComma := c.members[len(c.members)-1].Value.AfterExtra != nil
 	c.members = slices.Delete(c.members, i, i+1)
 	next := string(*c.before(i))
 	if comments != "" && !strings.HasPrefix(strings.TrimLeft(next, " \t\r"), "\n") {
 		comments += "\n"
+	}
+	if i == 0 && len(c.members) > 0 && comments == "" && next == " " {
+		next = space // The next one is now the first on its line.
 	}
 	if len(c.members) == 0 && strings.TrimSpace(comments+next) == "" {
 		next = ""
