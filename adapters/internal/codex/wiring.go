@@ -128,9 +128,12 @@ func (u userFiles) consent(e *wiring.Editor) error {
 	return nil
 }
 
-// mcp approves the authority's own tools, which it judges itself.
+// mcp approves the authority's own tools, which it judges itself. They are not deferred, so
+// that the broker can relay a denial through one.
 func (u userFiles) mcp(e *wiring.Editor) error {
-	u.config(e).Set(document.Table{"command": u.MCP[0], "args": u.MCP[1:], "default_tools_approval_mode": "approve"}, "mcp_servers", host.ServerName)
+	u.config(e).Set(document.Table{
+		"command": u.MCP[0], "args": u.MCP[1:], "default_tools_approval_mode": "approve", "omit_tools_from": []string{"deferred"},
+	}, "mcp_servers", host.ServerName)
 	return nil
 }
 
