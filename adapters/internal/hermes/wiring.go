@@ -1,6 +1,7 @@
 package hermes
 
 import (
+	_ "embed"
 	"encoding/json"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,9 @@ import (
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
 )
+
+//go:embed everyday.py
+var everydayPlugin string
 
 // Wiring implements wiring.Host.
 type Wiring struct{}
@@ -113,6 +117,13 @@ func (u userFiles) hooks(e *wiring.Editor) error {
 	// Past this, Hermes writes a hook's text to a file and shows the model only its ends.
 	if limit, _ := config.Get("hooks", "output_spill", "max_chars").(int64); limit <= actor.MaxBriefing {
 		config.Set(actor.MaxBriefing, "hooks", "output_spill", "max_chars")
+	}
+	dir := filepath.Join(u.folder, "plugins", host.ServerName)
+	e.Open(filepath.Join(dir, "plugin.yaml"), document.Text{}).Set("name: "+host.ServerName+"\n", document.Whole)
+	e.Open(filepath.Join(dir, "__init__.py"), document.Text{}).Set(everydayPlugin, document.Whole)
+	config.Include(wiring.Item{Value: host.ServerName}, "plugins", "enabled")
+	if holds(config.Get("plugins", "disabled"), func(name any) bool { return name == host.ServerName }) {
+		return problem.Refused("plugins.disabled in %s switches a part of the gate off", config.Path).Hint("take %s off that list", host.ServerName)
 	}
 	if err := wiring.CheckUnexpanded("Hermes", u.Hook...); err != nil {
 		return err

@@ -128,6 +128,7 @@ func TestWhatWouldNotBeGatedIsRefused(t *testing.T) {
 		"line 1":            {configFile: "hooks: [\n"},
 		"is not a list":     {configFile: "hooks: {pre_tool_call: mine}"},
 		"share an anchor":   {configFile: "hooks:\n  pre_tool_call: &all [{command: x}]\n  post_tool_call: *all\n"},
+		"plugins.disabled":  {configFile: "plugins: {disabled: [sequester]}"},
 		"not strict JSON":   {allowlistFile: "\uFEFF{}"},
 		"switches the hook": {envFile: "HERMES_SAFE_MODE=True"},
 	} {
