@@ -33,6 +33,10 @@ type everydayHost struct {
 	direct func(desk) (env []string)
 	// call is a server's tool as a provider's reply names it.
 	call func(server, tool string) provider.Call
+	// hides, if set, wraps a call as the host's tool search wants it, once there is no broker.
+	hides func(provider.Call) provider.Call
+	// trusting hosts run any tool that the gate allows.
+	trusting bool
 }
 
 const codexProgram = "lib/node_modules/@openai/codex/node_modules/@openai/codex-linux-*/vendor/*/bin/codex"
@@ -74,6 +78,8 @@ tools.pay.approval_mode = "approve"
 		},
 		call: func(server, tool string) provider.Call { return provider.Call{Namespace: "mcp__" + server, Name: tool} },
 	},
+	everydayHermes,
+	everydayOpenClaw,
 	// one row for each host
 }
 
@@ -96,7 +102,9 @@ func onLoopbackOnly(t *testing.T) bool {
 	}
 	args := []string{
 		"--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--die-with-parent",
-		"--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", scratch, scratch,
+		"--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
+		// OpenClaw keeps its locks in /tmp, whatever TMPDIR says.
+		"--tmpfs", "/tmp", "--ro-bind", self, self, "--ro-bind", hostsDir(t), hostsDir(t), "--bind", scratch, scratch,
 	}
 	for _, hidden := range []string{"/run", "/etc/claude-code", "/etc/codex"} {
 		if _, err := os.Stat(hidden); err == nil {
@@ -162,7 +170,8 @@ type modelTurn struct {
 	first               func()
 	server, tool, input string
 	// want is in the tool's result or, if the broker ends the conversation, in what the host prints.
-	want string
+	want   string
+	hidden bool
 }
 
 // converses runs a host through the turns, and returns its first request.
@@ -183,7 +192,7 @@ func (h everydayHost) converses(k desk, env []string, turns ...modelTurn) provid
 	})
 	var printed output
 	host := exec.CommandContext(k.Context(), k.installed(h.program), h.args...)
-	host.Env = append(env, "PATH=/usr/bin:/bin", "HOME="+k.home, "TMPDIR="+os.TempDir(), "CLAUDE_CODE_TMPDIR="+os.TempDir(), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+	host.Env = append(env, "PATH="+filepath.Dir(host.Path)+":/usr/bin:/bin", "HOME="+k.home, "TMPDIR="+os.TempDir(), "CLAUDE_CODE_TMPDIR="+os.TempDir(), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	host.Dir, host.Stdout, host.Stderr, host.WaitDelay = k.TempDir(), &printed, &printed, time.Second
 	k.must(host.Start())
 	go func() {
@@ -202,11 +211,13 @@ func (h everydayHost) converses(k desk, env []string, turns ...modelTurn) provid
 			turn.first()
 		}
 		call := h.call(turn.server, turn.tool)
-		call.Input = turn.input
+		if call.Input = turn.input; turn.hidden {
+			call = h.hides(call)
+		}
 		replies <- provider.Reply{Calls: []provider.Call{call}}
 		select {
 		case r := <-requests:
-			if len(r.Results) != i+1 || !strings.Contains(r.Results[i].Text, turn.want) {
+			if n := len(opening.Results) + i; len(r.Results) != n+1 || !strings.Contains(r.Results[n].Text, turn.want) {
 				k.Fatalf("%s %s gave %q, want %q\n%s", turn.tool, turn.input, r.Results, turn.want, printed.String())
 			}
 		case <-ended:
@@ -235,6 +246,7 @@ func playThreeActs(w *world, h everydayHost) {
 	shop := w.openShop()
 	k := w.desk(h.files(shop.url))
 	k.env = append(k.env, "ANTHROPIC_API_KEY=", "OPENAI_API_KEY=") // The only key is the one in the host's files.
+	k.must(os.Symlink(k.installed(h.program), filepath.Join(k.pathWith("sequester", "git"), h.name)))
 	d := k.serve(`authority: {listen: "127.0.0.1:0", spending: [{scope: shop, tools: ["*shop*pay"]}]}`)
 	k.run(0, "wire", h.name)
 	k.run(0, "memory", "put", "travel", strings.Repeat("a long note, ", 650)+"window seat")
@@ -275,12 +287,19 @@ func playThreeActs(w *world, h everydayHost) {
 
 	// With no broker, whatever is denied is denied by the hook.
 	k.run(0, "wire", h.name, "--no-broker")
-	h.converses(k, h.direct(k),
+	turns := []modelTurn{
 		orders("pay", "380.02", "daily_spend_cap_exceeded"),
 		orders("pay", "5", "has done it"),
 		orders("refund", "1", ""), // The gate allows it, but the user has not.
 		after(func() { k.run(0, "revoke", h.name, "spend:shop") }, orders("pay", "6", "scope_revoked")),
 		after(func() { d.stop() }, orders("pay", "7", "sequester serve")),
-	)
+	}
+	if h.trusting {
+		turns = slices.DeleteFunc(turns, func(turn modelTurn) bool { return turn.tool == "refund" })
+	}
+	for i := range turns {
+		turns[i].hidden = h.hides != nil
+	}
+	h.converses(k, h.direct(k), turns...)
 	shop.wantRan(w, "pay 120", "pay 5")
 }
