@@ -15,10 +15,10 @@ type flowStyle struct {
 func (s flowStyle) apply(text string, parent *node, c change) string {
 	last := c.path[len(c.path)-1]
 	i := parent.index(last)
-	switch {
-	case c.verb == drop:
+	if c.verb == drop {
 		return dropFromFlow(text, parent, i)
-	case c.verb == put:
+	}
+	if c.verb == put {
 		it, step := parent.items[i], s.step
 		if !beginsLine(text, it.start) {
 			step = ""

@@ -126,9 +126,11 @@ func (c *yamlCursor) take(token string) bool {
 func (c *yamlCursor) need(token string) { c.lost = !c.take(token) || c.lost }
 
 // takeWord is take for a token that a blank must follow.
-func (c *yamlCursor) takeWord(token string) bool {
+func (c *yamlCursor) takeWord(token string) {
 	rest, found := strings.CutPrefix(c.text[c.ahead():], token)
-	return found && (rest == "" || strings.ContainsAny(rest[:1], yamlSpace)) && c.take(token)
+	if found && (rest == "" || strings.ContainsAny(rest[:1], yamlSpace)) {
+		c.take(token)
+	}
 }
 
 func (c *yamlCursor) skipPreamble() {
