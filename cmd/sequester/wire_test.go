@@ -76,12 +76,12 @@ func (k desk) wantFiles(want map[string]string) {
 }
 
 // steps runs a wiring command, and returns each step as "status name".
-func (w *world) steps(code int, args ...string) (steps []string) {
+func (w *world) steps(args ...string) (steps []string) {
 	w.Helper()
 	var report struct {
 		Steps []struct{ Name, Status string }
 	}
-	w.must(json.Unmarshal([]byte(w.run(code, append(args, "--json")...)), &report))
+	w.must(json.Unmarshal([]byte(w.run(0, append(args, "--json")...)), &report))
 	for _, step := range report.Steps {
 		steps = append(steps, step.Status+" "+step.Name)
 	}
@@ -129,7 +129,7 @@ func TestWireIsIdempotentCheckedAndUndone(t *testing.T) {
 			k := newWorld(t).desk(c.files)
 			d := k.serve(anyPort)
 			k.wantIn(k.run(1, "wire", c.host, "--check"), "is not wired")
-			k.wantSteps(k.steps(0, "wire", c.host), "ok host, ok daemon, ok provider, ok actor, ok scopes, skip key, ok hooks, ok consent, ok mcp, ok broker, ok gate")
+			k.wantSteps(k.steps("wire", c.host), "ok host, ok daemon, ok provider, ok actor, ok scopes, skip key, ok hooks, ok consent, ok mcp, ok broker, ok gate")
 			own := actor.Scope(c.host)
 			k.wantScopes(c.host, "memory:read:"+own, "memory:write:"+own, actor.Scope("model:"+c.provider), "tool:*")
 			token := k.run(0, "bearer", "--identity", filepath.Join(k.state, "wired", c.host, "identity.json"))
@@ -138,7 +138,7 @@ func TestWireIsIdempotentCheckedAndUndone(t *testing.T) {
 			k.run(0, "revoke", c.host, "tool:*")
 			wired, kept := k.filesUnder(k.home), k.filesUnder(filepath.Join(k.state, "wired"))
 			for _, args := range [][]string{{"wire", c.host}, {"wire", c.host, "--check"}} {
-				k.wantSteps(k.steps(0, args...),
+				k.wantSteps(k.steps(args...),
 					"skip host, skip daemon, skip provider, skip actor, skip scopes, skip key, skip hooks, skip consent, skip mcp, skip broker, ok gate")
 			}
 			k.wantFiles(wired)
@@ -154,10 +154,10 @@ func TestWireIsIdempotentCheckedAndUndone(t *testing.T) {
 			k.run(0, "wire", c.host)
 			k.wantFiles(wired)
 
-			k.wantSteps(k.steps(0, "unwire", c.host), "ok files, ok actor")
+			k.wantSteps(k.steps("unwire", c.host), "ok files, ok actor")
 			k.wantFiles(c.files)
 			d.atDoor(strings.TrimSpace(token)).request("GET", "/v1/whoami", "").wants(401)
-			k.wantSteps(k.steps(0, "unwire", c.host), "skip files, skip actor")
+			k.wantSteps(k.steps("unwire", c.host), "skip files, skip actor")
 		})
 	}
 }

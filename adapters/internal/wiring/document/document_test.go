@@ -1,10 +1,8 @@
-package document_test
+package document
 
 import (
 	"strings"
 	"testing"
-
-	. "github.com/sequester/sequester/adapters/internal/wiring/document"
 )
 
 func parse(t *testing.T, format Format, text string) *Document {

@@ -12,11 +12,11 @@ import (
 	"strconv"
 )
 
-// The two containers.
-type (
-	Table = map[string]any
-	List  = []any
-)
+// Table is an object, or a mapping.
+type Table = map[string]any
+
+// List is an array, or a sequence.
+type List = []any
 
 // Plain returns a copy of v that has only Table, List, string, int64, float64, bool and
 // nil. Any other type goes by its JSON, or failing that by how it prints.
