@@ -192,7 +192,9 @@ func (h everydayHost) converses(k desk, env []string, turns ...modelTurn) provid
 	})
 	var printed output
 	host := exec.CommandContext(k.Context(), k.installed(h.program), h.args...)
-	host.Env = append(env, "PATH="+filepath.Dir(host.Path)+":/usr/bin:/bin", "HOME="+k.home, "TMPDIR="+os.TempDir(), "CLAUDE_CODE_TMPDIR="+os.TempDir(), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+	host.Env = append([]string{
+		"PATH=" + filepath.Dir(host.Path) + ":/usr/bin:/bin", "HOME=" + k.home, "TMPDIR=" + os.TempDir(), "CLAUDE_CODE_TMPDIR=" + os.TempDir(), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+	}, env...)
 	host.Dir, host.Stdout, host.Stderr, host.WaitDelay = k.TempDir(), &printed, &printed, time.Second
 	k.must(host.Start())
 	go func() {
