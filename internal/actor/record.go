@@ -45,8 +45,8 @@ const (
 	ChangeRevoked Change = "revoked"
 )
 
-// ActorRecord is an actor's pairing or removal. Either ends all that its name had.
-type ActorRecord struct {
+// PairingRecord is an actor's pairing or removal. Either ends all that its name had.
+type PairingRecord struct {
 	Actor  string
 	Change Change
 	Kind   Kind
@@ -139,7 +139,7 @@ func (p PermitRecord) UsedNonce() Value {
 	return Value{Key: "v1/nonce/" + string(p.Key) + "/" + p.Nonce, Data: []byte("true")}
 }
 
-func (ActorRecord) isRecord()      {}
+func (PairingRecord) isRecord()    {}
 func (ScopeRecord) isRecord()      {}
 func (PermissionRecord) isRecord() {}
 func (ApprovalRecord) isRecord()   {}

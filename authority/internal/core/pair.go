@@ -143,6 +143,6 @@ func (c *change) remove(by string) {
 func (c *change) setIdentity(by string, how actor.Change, id identity) {
 	c.put(item{Identity: &id})
 	c.tell(actor.Story{Type: "actor", Outcome: string(how), By: by}, func(detail string) actor.Record {
-		return actor.ActorRecord{Actor: c.member.pseudonym, Change: how, Kind: id.Kind, Key: id.Key, Detail: detail}
+		return actor.PairingRecord{Actor: c.member.pseudonym, Change: how, Kind: id.Kind, Key: id.Key, Detail: detail}
 	})
 }

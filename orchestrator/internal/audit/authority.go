@@ -45,7 +45,7 @@ const (
 
 func (p *replay) authority(e *entry.OfAuthority) {
 	switch r := e.Record.(type) {
-	case actor.ActorRecord:
+	case actor.PairingRecord:
 		p.actors.pairings.put(r.Actor, &pairing{p.index, r.Kind, r.Key, r.Change == actor.ChangePaired})
 	case actor.ScopeRecord:
 		p.actors.scopes.put(p.paired(r.Actor, "has a scope changed").own(r.Scope), new(r.Change == actor.ChangeGranted))
@@ -182,6 +182,5 @@ func (p *replay) permit(r actor.PermitRecord) {
 	case r.Allowed && *used:
 		p.violate(PermitMatches, "a permit allows a nonce that had an answer")
 	}
-	// A replay may be refused while the first request is still held.
-	*used = *used || r.Reason != actor.NonceReplayed
+	*used = true
 }

@@ -21,7 +21,7 @@ func (s *story) records(r actor.Record) entry.Entry {
 }
 
 func (s *story) pairs(how actor.Change) *story {
-	s.records(actor.ActorRecord{Actor: lamp, Change: how, Kind: actor.Device, Key: lampKey, Detail: digest("")})
+	s.records(actor.PairingRecord{Actor: lamp, Change: how, Kind: actor.Device, Key: lampKey, Detail: digest("")})
 	return s
 }
 

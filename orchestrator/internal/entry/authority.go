@@ -25,7 +25,7 @@ type OfAuthority struct {
 
 func newOfAuthority(typeLine string) Record {
 	for _, r := range []actor.Record{
-		actor.ActorRecord{}, actor.ScopeRecord{}, actor.PermissionRecord{}, actor.ApprovalRecord{}, actor.CapabilityRecord{},
+		actor.PairingRecord{}, actor.ScopeRecord{}, actor.PermissionRecord{}, actor.ApprovalRecord{}, actor.CapabilityRecord{},
 		actor.ClaimRecord{}, actor.CustodyRecord{}, actor.UsageRecord{}, actor.PermitRecord{},
 	} {
 		if e := (&OfAuthority{Record: r}); e.Type() == typeLine {
@@ -38,7 +38,7 @@ func newOfAuthority(typeLine string) Record {
 // Type implements Entry.
 func (e *OfAuthority) Type() string {
 	switch e.Record.(type) {
-	case actor.ActorRecord:
+	case actor.PairingRecord:
 		return actorType
 	case actor.ScopeRecord:
 		return scopeType
@@ -61,7 +61,7 @@ func (e *OfAuthority) Type() string {
 
 func (e *OfAuthority) lines(c *codec) {
 	switch r := e.Record.(type) {
-	case actor.ActorRecord:
+	case actor.PairingRecord:
 		text(c, "actor", &r.Actor, isDigest)
 		text(c, "change", &r.Change, changeOr(actor.ChangePaired))
 		text(c, "kind", &r.Kind, oneOf(string(actor.Agent), string(actor.Device)))

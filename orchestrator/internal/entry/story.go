@@ -11,7 +11,7 @@ func (e *OfAuthority) Opens(s actor.Story) bool {
 	var allowed *bool
 	var via actor.Via
 	switch r := e.Record.(type) {
-	case actor.ActorRecord:
+	case actor.PairingRecord:
 		detail, outcome = r.Detail, string(r.Change)
 	case actor.ScopeRecord:
 		detail, outcome = r.Detail, string(r.Change)

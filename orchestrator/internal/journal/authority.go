@@ -43,7 +43,7 @@ func replayAuthority(e *entry.OfAuthority, read reader) ([]ledger.Value, error) 
 		return []ledger.Value{value(key, actor.Behind{Changed: before.Changed || missed.Changed, Spent: max(before.Spent, missed.Spent)})}, err
 	}
 	switch r := e.Record.(type) {
-	case actor.ActorRecord:
+	case actor.PairingRecord:
 		return note(r.Actor, actor.Behind{Changed: true})
 	case actor.ScopeRecord:
 		return note(r.Actor, actor.Behind{Changed: true})
