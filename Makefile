@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 # The packages that share state between goroutines.
-CONCURRENT := ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/... ./orchestrator/...
+CONCURRENT := ./authority/... ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/... ./orchestrator/...
 FUZZ_TIME := 10s
 HOSTS := $(CURDIR)/.tools/hosts
 PEERS := $(CURDIR)/.tools/peers

@@ -257,8 +257,8 @@ func TestEachStoryOpensItsEntry(t *testing.T) {
 		t.Errorf("%d stories for %d entries", told, len(h.records))
 	}
 	must(0, h.ForgetStories(h.time()))
-	for story := range h.Stories(time.Time{}) {
-		if story.Type != "claim" {
+	for story, err := range h.Stories(time.Time{}) {
+		if must(story, err).Type != "claim" {
 			t.Errorf("%+v is kept", story)
 		}
 	}
