@@ -29,11 +29,12 @@ type office struct {
 
 // openOffice is for the process that holds the ledger.
 func openOffice(state home.State, j *journal.Journal, configPath string, log *slog.Logger) (o *office, err error) {
-	o = &office{dir: state.Authority(), policy: config.WatchPolicy(configPath), decisions: newDecisionCounter()}
+	o = &office{dir: state.Authority(), decisions: newDecisionCounter()}
 	// Rules that cannot be read deny every call, and must not keep the owner from revoking.
 	if o.settings, err = config.LoadAuthority(configPath); o.settings == nil {
 		return nil, err
 	}
+	o.policy = config.WatchPolicy(configPath, o.settings)
 	if o.providers, err = config.OpenProviders(configPath); err != nil {
 		return nil, err
 	}

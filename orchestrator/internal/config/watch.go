@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,8 +12,13 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 )
 
-// settling is how long after a change a file's times cannot be trusted to show another.
-const settling = 50 * time.Millisecond
+const (
+	// settling is how long after a change a file may be half saved, and its times cannot be
+	// trusted to show another.
+	settling = 50 * time.Millisecond
+	// mostSettling is how long a call waits for files that keep changing.
+	mostSettling = 2 * time.Second
+)
 
 // PolicyWatch gives the policy for actors as its files have it now, so that an edit holds
 // from the next call.
@@ -23,42 +29,69 @@ type PolicyWatch struct {
 	sources []string
 	seen    []os.FileInfo // nil where a file is absent
 	policy  *actor.Policy
-	// existed is true once there has been a config, whose loss must not lift its rules.
+	// existed is true once there has been a config with text, whose loss must not lift its rules.
 	existed bool
 }
 
-// WatchPolicy takes the path that LoadAuthority does.
-func WatchPolicy(path string) *PolicyWatch { return &PolicyWatch{path: path} }
+// WatchPolicy takes the path that LoadAuthority did, and what that returned.
+func WatchPolicy(path string, first *Authority) *PolicyWatch {
+	return &PolicyWatch{path: path, existed: hasText(look(first.sources)[0])}
+}
 
-// Current returns the same pointer until a file changes.
+// Current returns the same pointer until a file changes. It then waits for the files to come
+// to rest, since the first part of a policy is a laxer one.
 func (w *PolicyWatch) Current() (*actor.Policy, error) {
+	deadline := time.Now().Add(mostSettling)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	before := look(w.sources)
-	if w.policy != nil && slices.EqualFunc(before, w.seen, unchanged) {
-		return w.policy, nil
+	for {
+		before := look(w.sources)
+		if w.policy != nil && slices.EqualFunc(before, w.seen, unchanged) {
+			return w.policy, nil
+		}
+		w.policy = nil
+		fresh := slices.ContainsFunc(before, isFresh)
+		if fresh && !isFolder(before[0]) {
+			if time.Now().After(deadline) {
+				return nil, problem.Refused("%s keeps changing", strings.Join(w.sources, " or ")).Hint("stop whatever writes to it")
+			}
+			time.Sleep(settling / 5)
+			continue
+		}
+		policy, sources, err := w.load()
+		switch {
+		case err != nil:
+			return nil, err
+		case !slices.Equal(sources, w.sources): // They must be looked at before they are read.
+			w.sources = sources
+		case fresh: // There is no config, and its folder is busy.
+			return policy, nil
+		default:
+			w.seen, w.policy = before, policy
+		}
 	}
-	w.policy = nil
+}
+
+// load also returns what to watch.
+func (w *PolicyWatch) load() (*actor.Policy, []string, error) {
 	a, err := LoadAuthority(w.path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	// The folder shows a config that appears under any of its names.
-	sources := a.sources
-	if _, err := os.Stat(sources[0]); err == nil {
+	switch config := look(a.sources)[0]; {
+	case hasText(config):
 		w.existed = true
-	} else if w.existed {
-		return nil, problem.Refused("the config %s is gone", sources[0]).Hint("put it back, or restart the daemon to go without")
-	} else {
-		sources = []string{filepath.Dir(sources[0])}
+	case w.existed:
+		return nil, nil, problem.Refused("the config %s is gone or empty", a.sources[0]).Hint("put it back, or restart the daemon to go without")
+	case config == nil: // The folder shows a config that appears under any of its names.
+		return a.Policy, []string{filepath.Dir(a.sources[0])}, nil
 	}
-	// What was read is kept only if its files were looked at first, and had come to rest.
-	if slices.Equal(sources, w.sources) && !slices.ContainsFunc(before, isFresh) {
-		w.seen, w.policy = before, a.Policy
-	}
-	w.sources = sources
-	return a.Policy, nil
+	return a.Policy, a.sources, nil
 }
+
+func hasText(info os.FileInfo) bool { return info != nil && info.Size() > 0 }
+
+func isFolder(info os.FileInfo) bool { return info != nil && info.IsDir() }
 
 func look(paths []string) []os.FileInfo {
 	infos := make([]os.FileInfo, len(paths))
