@@ -379,3 +379,14 @@ func TestDoorsSocketMayBeLongAndStaleButNotTheOwners(t *testing.T) {
 	p.exits(3)
 	w.wantIn(p.stderr.String(), "authority.socket")
 }
+
+func TestDoorKeepsTheDaemonsFaultsFromAnActor(t *testing.T) {
+	w := newWorld(t)
+	w.run(0, "memory", "put", "health", "text")
+	w.must(os.WriteFile(filepath.Join(w.state, "authority", "memory", "damaged"), []byte("x"), 0o600))
+	d := w.serve("")
+	if _, err := d.pairAgent("bot", "memory:travel").Recall(t.Context()); err == nil || strings.Contains(err.Error(), "damaged") {
+		t.Errorf("the actor is told: %v", err)
+	}
+	w.wantIn(d.stop(), "memory/damaged")
+}

@@ -73,7 +73,7 @@ func (s *Shelf) Write(memory actor.Memory, extend bool, announce func() error) e
 	case len(memory.Content) > actor.MaxMemory:
 		return TooLong()
 	case memory.Content != "" && !s.names[memory.Namespace] && len(s.names) >= maxNamespaces:
-		return problem.Refused("there is no room for another namespace").Hint("write to one that exists, or have the owner delete some")
+		return problem.Input("there is no room for another namespace").Hint("write to one that exists, or have the owner delete some")
 	}
 	if err := announce(); err != nil {
 		return err

@@ -45,8 +45,8 @@ type Call struct {
 type callKey struct{}
 
 // Handle adds a route, before the door opens. If a handler fails before it has written
-// anything, an *edge.Refusal or an error of package problem is shown to the actor. Any
-// other error goes only to the log.
+// anything, an *edge.Refusal, bad input or an error of package actor is shown to the actor.
+// Any other error goes only to the log.
 func (d *Door) Handle(route Route, handle func(*Call) error) {
 	route.MaxBody = cmp.Or(route.MaxBody, defaultMaxBody)
 	d.mux.HandleFunc(route.Pattern, func(_ http.ResponseWriter, r *http.Request) {
@@ -102,13 +102,13 @@ func (c *Call) refuse(err error) {
 	}
 }
 
-// explain gives an error its status. The text of one that nobody foresaw may name paths.
+// explain gives an error its status. The text of the daemon's own faults may name paths,
+// and show what else exists.
 func (c *Call) explain(err error) *edge.Refusal {
 	if refusal, ok := errors.AsType[*edge.Refusal](err); ok {
 		return refusal
 	}
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	_, foreseen := errors.AsType[*problem.Error](err)
 	switch {
 	case tooLarge:
 		return edge.TooLarge(c.route.MaxBody)
@@ -125,8 +125,6 @@ func (c *Call) explain(err error) *edge.Refusal {
 		return edge.Tell(http.StatusNotFound, err)
 	case problem.IsInput(err):
 		return edge.Tell(http.StatusBadRequest, err)
-	case foreseen && c.Caller != nil:
-		return edge.Tell(http.StatusConflict, err)
 	}
 	c.Failure = err
 	return edge.Failed()
