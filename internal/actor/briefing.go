@@ -50,8 +50,8 @@ func note(memory Memory) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "\nNamespace %s", asText(memory.Namespace))
 	switch {
-	case strings.HasPrefix(memory.By, "owner:"):
-		b.WriteString(", last written by the owner")
+	case memory.By == ByOwner, memory.By == ByAnother:
+		b.WriteString(", last written by " + memory.By)
 	case memory.By != "":
 		b.WriteString(", last written by the agent " + asText(memory.By))
 	}

@@ -38,9 +38,21 @@ func Tools() []string {
 	return []string{"identity_whoami", "memory_get", "memory_put", "permission_check", "cap_mint", "cap_revoke", "audit_append"}
 }
 
+// ownPrefixes are what hosts put before the names of Tools.
+var ownPrefixes = []string{"mcp__sequester__", "mcp_sequester_", "sequester__"}
+
+// NamesOwnTools reports whether s is one of Tools by a host's name for it, or a pattern
+// that singles some of them out.
+func (s Scope) NamesOwnTools() bool {
+	return slices.ContainsFunc(ownPrefixes, func(prefix string) bool {
+		start := Scope(Tool) + ":" + Scope(prefix)
+		return (start + "*").Covers(s) && slices.ContainsFunc(Tools(), func(tool string) bool { return s.Covers(start + Scope(tool)) })
+	})
+}
+
 // OwnToolOf returns the one of Tools that a host calls by this name, or "".
 func OwnToolOf(name string) string {
-	for _, prefix := range []string{"mcp__sequester__", "mcp_sequester_", "sequester__"} {
+	for _, prefix := range ownPrefixes {
 		if tool, ok := strings.CutPrefix(name, prefix); ok && slices.Contains(Tools(), tool) {
 			return tool
 		}
@@ -130,8 +142,15 @@ type Memory struct {
 	Content   string    `json:"content"`
 	Updated   time.Time `json:"updated,omitzero"`
 	// By is who wrote it last: an actor's name, or the owner as "owner:" and a caller's name.
+	// An actor is told its own name, ByOwner or ByAnother.
 	By string `json:"by,omitempty"`
 }
+
+// What an actor is told of a writer other than itself. Neither can be a name.
+const (
+	ByOwner   = "the owner"
+	ByAnother = "another agent"
+)
 
 // Held is a call that waits for the owner. Its Input is untrusted.
 type Held struct {

@@ -101,7 +101,7 @@ func (c *Caller) WhoAmI() (actor.Identity, error) {
 	if why := c.ended(now); why != "" {
 		return actor.Identity{}, problem.Refused("%w (%s): %s", actor.ErrUnknown, why, c.explain(why, "")).Hint("pair again, or mint a new capability")
 	}
-	info := c.authority.describe(c.member)
+	info := c.authority.describe(c.member, now)
 	identity := actor.Identity{Name: info.Name, Kind: info.Kind, Key: info.Key, Grants: []actor.Grant{}, Revoked: info.Revoked, Capability: c.capability}
 	for _, grant := range info.Grants {
 		if c.capability == nil && (grant.Expires.IsZero() || now.Before(grant.Expires)) {

@@ -129,6 +129,67 @@ func TestRulesOnlyTakeAway(t *testing.T) {
 	}
 }
 
+func TestARuleOnASpendScopeMeetsTheToolsThatSpendFromIt(t *testing.T) {
+	h := newHome(t)
+	h.setPolicy(func(p *actor.Policy) {
+		p.Rules = `@hold forbid (principal, action == Action::"tool", resource) when { context.amount.greaterThan(decimal("5.0")) };
+		forbid (principal, action == Action::"spend", resource == Name::"shop") when { context.amount.greaterThan(decimal("9.0")) };`
+		p.HoldTimeout = time.Millisecond
+	})
+	a := h.shopper()
+	a.pays(actor.ViaHook, "5", "", actor.WithinDailyCap)
+	a.pays(actor.ViaHook, "9", "", actor.ApprovalTimedOut)
+	a.pays(actor.ViaHook, "10", "", actor.Forbidden)
+}
+
+func TestNoEscapeHidesTextFromARule(t *testing.T) {
+	h := newHome(t)
+	h.setPolicy(func(p *actor.Policy) {
+		p.Rules = `forbid (principal, action, resource) when { context.text like "*> /etc*" };`
+	})
+	a := h.agent("bot", "tool:*")
+	for input, want := range map[string]actor.Reason{
+		`echo > /etc/x`: actor.Forbidden, `"echo \u003e /etc/x"`: actor.Forbidden, `["echo > \/etc/x"]`: actor.Forbidden,
+		`"\ud800 \u003e /etc"`: actor.RuleFailed, `"echo > /tmp/x"`: actor.Granted, `[ -f x ]`: actor.Granted, ``: actor.Granted,
+	} {
+		a.wants(a.ask(actor.ViaHook, "exec", input, ""), want)
+	}
+}
+
+func TestARuleThatCanNeverMatchIsRefused(t *testing.T) {
+	for _, rule := range []string{
+		`(principal, action, resource == Name::"Bash")`, `(principal, action, resource == Name::"tool:bash")`,
+		`(principal, action, resource in Name::"git_*")`, `(principal, action, resource == Tool::"bash")`,
+		`(principal, action, resource is Tool)`, `(principal == Name::"bot", action, resource)`,
+		`(principal == Actor::"Claude", action, resource)`, `(principal, action in [Action::"tool", Action::"memory"], resource)`,
+		`(principal, action, resource) when { [Name::"bash", Name::"Write"].contains(resource) }`,
+		`(principal, action, resource == Name::"mcp__sequester__memory_put")`,
+	} {
+		if err := CheckRules("\nforbid " + rule + ";"); err == nil || !strings.Contains(err.Error(), "line 2") || !strings.Contains(err.Error(), "never matches") {
+			t.Errorf("%s: %v", rule, err)
+		}
+	}
+	must(0, CheckRules(`forbid (principal is Actor, action in [Action::"memory:read", Action::"model"], resource) unless { resource == Name::"a.b" };`))
+}
+
+func TestMemoryNamesNoOtherWriter(t *testing.T) {
+	h := newHome(t)
+	a := h.agent("bot", "memory:*")
+	must(0, h.SetMemory("token:laptop", "a", "text", false))
+	must(h.agent("other", "memory:b").caller().PutMemory(t.Context(), "b", "text", false))
+	must(a.caller().PutMemory(t.Context(), "c", "text", false))
+	recalled := must(a.caller().Recall())
+	for i, want := range []string{actor.ByOwner, actor.ByAnother, "bot"} {
+		got, _, err := a.caller().GetMemory(t.Context(), recalled[i].Namespace)
+		if err != nil || got.By != want || recalled[i].By != want {
+			t.Errorf("got %+v and %+v, %v; want %s", got, recalled[i], err, want)
+		}
+	}
+	if by := must(h.Memory("b")).By; by != "other" {
+		t.Errorf("the owner is told %q", by)
+	}
+}
+
 func TestAnActorSeesOnlyItsMemory(t *testing.T) {
 	h := newHome(t)
 	a := h.agent("bot", "memory:travel", "memory:read:shared-*")

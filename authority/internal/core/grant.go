@@ -17,7 +17,7 @@ const maxRules = 20_000
 // Grant gives scopes, each in place of its earlier grant or revocation. The terms of
 // money go to the spend scopes among them, and that of tokens to the model scopes.
 func (a *Authority) Grant(by, name string, texts []string, terms actor.Terms) (actor.Info, error) {
-	patterns, err := actor.ParsePatterns(texts)
+	patterns, err := parseGoverned(texts)
 	if err != nil {
 		return actor.Info{}, err
 	}
@@ -30,6 +30,7 @@ func (a *Authority) Grant(by, name string, texts []string, terms actor.Terms) (a
 		}
 		for _, scope := range patterns {
 			rule := scopes.Rule{Scope: scope, Terms: termsFor(scope.Area(), terms)}
+			rule.Suspends = !terms.Expires.IsZero() && c.member.scopes.WasRevoked(scope)
 			text, err := json.Marshal(rule.Terms)
 			if err != nil {
 				return problem.Input("the terms cannot be kept: %w", err).Hint("choose an earlier expiry")
@@ -39,6 +40,17 @@ func (a *Authority) Grant(by, name string, texts []string, terms actor.Terms) (a
 		}
 		return nil
 	})
+}
+
+// parseGoverned refuses the authority's own tools, for which no grant or revocation
+// would do what it says.
+func parseGoverned(texts []string) ([]actor.Scope, error) {
+	patterns, err := actor.ParsePatterns(texts)
+	if i := slices.IndexFunc(patterns, actor.Scope.NamesOwnTools); i >= 0 {
+		return nil, problem.Input("%s is Sequester's own, and is judged by what it does, not by its name", patterns[i]).
+			Hint("name a scope such as memory:write:NAMESPACE or spend:NAME; `sequester actors remove` ends all of an actor's tools")
+	}
+	return patterns, err
 }
 
 func checkTerms(patterns []actor.Scope, terms actor.Terms, now time.Time) error {
@@ -77,7 +89,7 @@ func termsFor(area actor.Area, terms actor.Terms) actor.Terms {
 // Revoke takes scopes away, from capabilities too, whether or not they were granted by
 // that very name.
 func (a *Authority) Revoke(by, name string, texts []string) (actor.Info, error) {
-	patterns, err := actor.ParsePatterns(texts)
+	patterns, err := parseGoverned(texts)
 	if err != nil {
 		return actor.Info{}, err
 	}
@@ -86,7 +98,11 @@ func (a *Authority) Revoke(by, name string, texts []string) (actor.Info, error) 
 			c.put(item{Rule: &scopes.Rule{Scope: pattern, Revoked: true}})
 			c.tellScope(by, pattern, actor.ChangeRevoked, "")
 			for _, scope := range c.member.scopes.Within(pattern) {
-				c.drop(item{Rule: &scopes.Rule{Scope: scope}})
+				if c.member.scopes.WasRevoked(scope) {
+					c.put(item{Rule: &scopes.Rule{Scope: scope, Revoked: true}})
+				} else {
+					c.drop(item{Rule: &scopes.Rule{Scope: scope}})
+				}
 				c.tellScope(by, scope, actor.ChangeRevoked, "within "+string(pattern))
 			}
 		}
@@ -119,7 +135,7 @@ func (a *Authority) alter(name string, fill func(*change) error) (actor.Info, er
 		return actor.Info{}, err
 	}
 	a.reconsiderHeld(m)
-	return a.describe(m), nil
+	return a.describe(m, a.now()), nil
 }
 
 func (a *Authority) find(name string) (*member, error) {
@@ -164,19 +180,18 @@ func (a *Authority) Actor(name string) (actor.Info, error) {
 	if m.Removed {
 		return actor.Info{}, noActor(m.name)
 	}
-	return a.describe(m), nil
+	return a.describe(m, a.now()), nil
 }
 
 // describe needs the member's lock.
-func (a *Authority) describe(m *member) actor.Info {
+func (a *Authority) describe(m *member, now time.Time) actor.Info {
 	info := actor.Info{Name: m.name, Kind: m.Kind, Key: m.Key, Paired: m.Paired, Grants: []actor.Grant{}, Revoked: []actor.Scope{}, Capabilities: []actor.Capability{}}
 	p, err := a.policy()
 	if err != nil { // The owner must see and revoke even so.
 		p = &policy{Policy: &actor.Policy{}}
 	}
-	now := a.now()
 	for rule := range m.scopes.All() {
-		if rule.Revoked {
+		if rule.At(now).Revoked {
 			info.Revoked = append(info.Revoked, rule.Scope)
 			continue
 		}

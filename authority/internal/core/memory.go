@@ -4,12 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/sequester/sequester/authority/internal/shelf"
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
 )
+
+// ownerPrefix begins the owner's name as a writer. No actor's name has a colon.
+const ownerPrefix = "owner:"
 
 func (c *Caller) askMemory(area actor.Area, namespace string, input []byte) *question {
 	return c.prepare(actor.Call{Via: actor.ViaSelf, Scope: string(area) + ":" + namespace, Input: input})
@@ -27,7 +31,18 @@ func (c *Caller) GetMemory(ctx context.Context, namespace string) (actor.Memory,
 		return actor.Memory{}, decision, err
 	}
 	memory, err := c.authority.memory.Read(namespace)
-	return memory, decision, err
+	return c.asSeen(memory), decision, err
+}
+
+// asSeen keeps the names of other actors, and of the owner's tokens, from the caller.
+func (c *Caller) asSeen(memory actor.Memory) actor.Memory {
+	switch {
+	case strings.HasPrefix(memory.By, ownerPrefix):
+		memory.By = actor.ByOwner
+	case memory.By != "" && memory.By != c.member.name:
+		memory.By = actor.ByAnother
+	}
+	return memory
 }
 
 // PutMemory replaces a namespace's text, or with extend adds a line to it.
@@ -63,7 +78,11 @@ func (c *Caller) Recall() ([]actor.Memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.authority.readAll(names)
+	memories, err := c.authority.readAll(names)
+	for i, memory := range memories {
+		memories[i] = c.asSeen(memory)
+	}
+	return memories, err
 }
 
 func (c *Caller) permitted(names []string) (allowed []string, err error) {
@@ -135,7 +154,7 @@ func (a *Authority) Memory(namespace string) (actor.Memory, error) {
 
 // SetMemory is the owner's PutMemory. Empty content deletes the namespace.
 func (a *Authority) SetMemory(by, namespace, content string, extend bool) error {
-	memory, err := a.newMemory("owner:"+by, namespace, content)
+	memory, err := a.newMemory(ownerPrefix+by, namespace, content)
 	if err != nil {
 		return err
 	}

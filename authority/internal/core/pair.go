@@ -95,7 +95,7 @@ func (a *Authority) ApprovePairing(by, code, name string) (actor.Info, error) {
 	a.members[name], a.byKey[p.Key] = m, m
 	maps.DeleteFunc(a.pairings, func(_ string, other actor.Pairing) bool { return other.Key == p.Key })
 	a.mu.Unlock()
-	return a.describe(m), nil
+	return a.describe(m, c.at), nil
 }
 
 func (a *Authority) memberToPair(name string) (*member, error) {

@@ -58,7 +58,7 @@ func (c *Caller) prepare(call actor.Call) *question {
 		q.spend = rule.Scope
 		q.amount, q.unpriced = amount.Find(call.Input, rule)
 	}
-	q.ruling = q.policy.rules.Judge(rules.Call{Actor: c.member.name, Scope: q.scope, Input: call.Input, Amount: q.amount})
+	q.ruling = q.policy.rules.Judge(rules.Call{Actor: c.member.name, Scopes: q.needs(), Input: call.Input, Amount: q.amount})
 	return q
 }
 

@@ -14,12 +14,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/rawjson"
 )
 
 // Rules is a parsed policy. A nil one has no rules.
 type Rules struct{ set *cedar.PolicySet }
 
-// Parse refuses a permit rule, which would seem to grant and do nothing.
+// Parse refuses a rule that would seem to work and do nothing: a permit, or one that names
+// what no call can be.
 func Parse(text string) (*Rules, error) {
 	set, err := cedar.NewPolicySetFromBytes("rules", []byte(text))
 	if err != nil {
@@ -30,6 +32,9 @@ func Parse(text string) (*Rules, error) {
 		if rule.Effect() != cedar.Forbid {
 			return nil, fmt.Errorf("line %d: only forbid rules are taken; `sequester grant` permits", rule.Position().Line)
 		}
+		if err := checkEntities(rule); err != nil {
+			return nil, fmt.Errorf("line %d: %w", rule.Position().Line, err)
+		}
 		rules = &Rules{set}
 	}
 	return rules, nil
@@ -37,8 +42,9 @@ func Parse(text string) (*Rules, error) {
 
 // Call is what a rule can see.
 type Call struct {
-	Actor  string
-	Scope  actor.Scope
+	Actor string
+	// Scopes are all that the call needs. The rules are asked about each.
+	Scopes []actor.Scope
 	Input  []byte
 	Amount actor.Money
 }
@@ -59,11 +65,24 @@ func (r *Rules) Judge(call Call) Ruling {
 	if err != nil {
 		return Ruling{actor.RuleFailed, "the owner's rules cannot judge it, as " + err.Error()}
 	}
-	area, name := call.Scope.Split()
+	var ruling Ruling
+	for _, scope := range call.Scopes {
+		facts["scope"] = cedar.String(scope)
+		found := r.judge(call.Actor, scope, cedar.NewRecord(facts))
+		if found.Reason != "" && found.Reason != actor.HeldForOwner {
+			return found
+		}
+		ruling = cmp.Or(ruling, found)
+	}
+	return ruling
+}
+
+func (r *Rules) judge(principal string, scope actor.Scope, facts cedar.Record) Ruling {
+	area, name := scope.Split()
 	_, found := cedar.Authorize(r.set, cedar.EntityMap{}, cedar.Request{
-		Principal: cedar.NewEntityUID("Actor", cedar.String(call.Actor)),
-		Action:    cedar.NewEntityUID("Action", cedar.String(area)),
-		Resource:  cedar.NewEntityUID("Name", cedar.String(name)),
+		Principal: cedar.NewEntityUID(principalType, cedar.String(principal)),
+		Action:    cedar.NewEntityUID(actionType, cedar.String(area)),
+		Resource:  cedar.NewEntityUID(resourceType, cedar.String(name)),
 		Context:   facts,
 	})
 	// Cedar skips a rule that fails to evaluate, which would open it.
@@ -83,29 +102,36 @@ func (r *Rules) Judge(call Call) Ruling {
 	return ruling
 }
 
-func contextOf(call Call) (cedar.Record, error) {
-	facts := cedar.RecordMap{"scope": cedar.String(call.Scope), "input": cedar.NewRecord(nil), "text": cedar.String(call.Input)}
+func contextOf(call Call) (cedar.RecordMap, error) {
+	facts := cedar.RecordMap{"input": cedar.NewRecord(nil), "text": cedar.String(call.Input)}
 	if !call.Amount.IsZero() {
 		const step = actor.One / 10_000 // Cedar has four decimals, and rounding up never hides an excess.
 		amount, err := cedar.NewDecimal((call.Amount.Units+step-1)/step, -4)
 		if err != nil {
-			return cedar.Record{}, err
+			return nil, err
 		}
 		facts["amount"], facts["currency"] = amount, cedar.String(call.Amount.Currency)
 	}
-	// A tool that takes free text has no input, only text.
-	if input := jsontext.Value(slices.Clone(call.Input)); len(input) > 0 && input.Kind() == '{' {
-		// Written anew, so that no escape hides a word from a rule on the text.
-		unsound := input.Format(jsontext.PreserveRawStrings(false))
-		decoder := json.NewDecoder(bytes.NewReader(input))
-		decoder.UseNumber()
-		var decoded any
-		if unsound != nil || decoder.Decode(&decoded) != nil {
-			return cedar.Record{}, errors.New("its arguments are not JSON with one reading")
-		}
-		facts["input"], facts["text"] = valueOf(decoded), cedar.String(input)
+	input := jsontext.Value(slices.Clone(call.Input))
+	if len(input) == 0 || input.Kind() != '{' && !rawjson.IsValue(input) {
+		return facts, nil
 	}
-	return cedar.NewRecord(facts), nil
+	// Written anew, so that no escape hides a word from a rule on the text.
+	unsound := input.Format(jsontext.PreserveRawStrings(false))
+	decoder := json.NewDecoder(bytes.NewReader(input))
+	decoder.UseNumber()
+	var decoded any
+	if unsound != nil || decoder.Decode(&decoded) != nil {
+		return nil, errors.New("its arguments are not JSON with one reading")
+	}
+	facts["text"] = cedar.String(input)
+	switch v := decoded.(type) {
+	case string: // A tool that takes free text has no input, only text.
+		facts["text"] = cedar.String(v)
+	case map[string]any:
+		facts["input"] = valueOf(v)
+	}
+	return facts, nil
 }
 
 // valueOf gives nil for null. A number that is no integer becomes a string.

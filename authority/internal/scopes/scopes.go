@@ -19,7 +19,17 @@ import (
 type Rule struct {
 	Scope   actor.Scope `json:"scope"`
 	Revoked bool        `json:"revoked,omitempty"`
+	// Suspends marks a grant that expires, and was made in place of a revocation.
+	Suspends bool `json:"suspends,omitempty"`
 	actor.Terms
+}
+
+// At returns r, or the revocation that it suspended once it has expired.
+func (r Rule) At(now time.Time) Rule {
+	if r.Suspends && !r.LiveAt(now) {
+		return Rule{Scope: r.Scope, Revoked: true}
+	}
+	return r
 }
 
 // LiveAt reports whether r is a grant that has not expired.
@@ -37,6 +47,11 @@ type Set struct {
 
 // Len counts grants and revocations.
 func (s *Set) Len() int { return len(s.rules) }
+
+// WasRevoked reports whether that very scope has a revocation, in force or suspended.
+func (s *Set) WasRevoked(scope actor.Scope) bool {
+	return s.rules[scope].Revoked || s.rules[scope].Suspends
+}
 
 // Put adds a rule, or replaces that of its scope.
 func (s *Set) Put(r Rule) {
@@ -106,7 +121,7 @@ func (s *Set) Find(scope actor.Scope, now time.Time) (Rule, actor.Reason) {
 	var grants, revocations []Rule
 	why := actor.NotGranted
 	for r := range s.covering(scope) {
-		switch {
+		switch r = r.At(now); {
 		case r.Revoked:
 			revocations = append(revocations, r)
 		case r.LiveAt(now):
