@@ -32,7 +32,7 @@ type call struct {
 	meter *meter.Meter
 	// judge decides on a sound reply, before the client has any part of a tool call.
 	judge func(context.Context) *failure
-	// everyday is true for an actor's call, whose connections have to last.
+	// everyday is true for an actor's call.
 	everyday bool
 	// inquiry is true if no model runs: it counts tokens or lists models.
 	inquiry bool
@@ -63,6 +63,10 @@ func (l *line) checkEnvelope(r *http.Request) *failure {
 	return nil
 }
 
+// leastContext is below any context length that holds a reviewer's instructions
+// and tools. A smaller count for a long request is no count at all.
+const leastContext = 512
+
 // accept judges a reply that the provider has ended.
 func (c *call) accept(ctx context.Context, reply *wire.Reply) *failure {
 	c.usage = reply.Usage
@@ -73,6 +77,13 @@ func (c *call) accept(ctx context.Context, reply *wire.Reply) *failure {
 		// Asking again would draw answers until one is short enough.
 		return badReply(Truncated, "the model was stopped inside a tool call (reported as %s); its output cap was %d tokens",
 			c.quote(reply.StopReason), c.request.MaxOutput).noRetry()
+	}
+	if !c.everyday && c.request.WasShortened(reply.Usage) {
+		if reply.Usage.Input >= leastContext {
+			return badReply(ProviderError, "the provider read only %d tokens, too few for the request, so it dropped input; "+
+				"raise the server's context length, or upgrade a server that leaves cached tokens uncounted", reply.Usage.Input).noRetry()
+		}
+		c.usage = nil
 	}
 	for _, call := range reply.Calls {
 		if c.key.In(call.Input) { // it may have come in pieces

@@ -229,3 +229,16 @@ func TestBrokerPrintsNoKey(t *testing.T) {
 	r := newRig(t, plainChat, sayHello)
 	r.wantNoKey(answer{body: fmt.Sprintf("%v %+[1]v %#[1]v", r.broker)})
 }
+
+func TestReplyWithTheKeyIsNotChargedByACountThatIsNotBelieved(t *testing.T) {
+	r := newRig(t, mode{broker.Chat, true}, raw(func(w http.ResponseWriter, _ *http.Request, _ provider.Request) {
+		for _, piece := range madeUpKey {
+			provider.Send(w, `data: {"choices":[{"delta":{"tool_calls":[{"id":"c","function":{"name":"f","arguments":`+quoted(string(piece))+"}}]}}]}\n\n")
+		}
+		provider.Send(w, `data: {"choices":[{"finish_reason":"tool_calls"}],"usage":{"prompt_tokens":3,"completion_tokens":3}}`+"\n\n", "data: [DONE]\n\n")
+	}))
+	wantContains(t, r.post(r.body(strings.Repeat("word ", 3000))).body, "holds the API key")
+	if event := r.wantLast(broker.Settled, broker.ProviderError); !event.ChargedInFull {
+		t.Errorf("it was charged %+v", event.Usage)
+	}
+}

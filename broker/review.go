@@ -96,21 +96,9 @@ func (c *reviewCall) refuse(f *failure) *failure {
 	return f
 }
 
-// leastContext is below any context length that holds a reviewer's instructions
-// and tools. A smaller count for a long request is no count at all.
-const leastContext = 512
-
 // judgeReply is the call's judge.
 func (c *reviewCall) judgeReply(context.Context) *failure {
-	reply := c.reply
-	if c.request.WasShortened(reply.Usage) {
-		if reply.Usage.Input >= leastContext {
-			return badReply(ProviderError, "the provider read only %d tokens, too few for the request, so it dropped input; "+
-				"raise the server's context length, or upgrade a server that leaves cached tokens uncounted", reply.Usage.Input).noRetry()
-		}
-		c.usage = nil
-	}
-	for _, call := range reply.Calls {
+	for _, call := range c.reply.Calls {
 		if f := c.askGate(call); f != nil {
 			return f
 		}
