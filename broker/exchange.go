@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sequester/sequester/broker/internal/meter"
 	"github.com/sequester/sequester/broker/internal/transport"
@@ -51,19 +50,7 @@ func (c *call) exchange(ctx context.Context, r *http.Request) *failure {
 	case mediaType != "text/event-stream":
 		return badReply(ProviderError, "the provider did not answer with an event stream; check the base URL")
 	}
-	f := c.relay(ctx, body)
-	if f == nil && c.everyday {
-		drain(response.Body)
-	}
-	return f
-}
-
-// drain reads a stream's end, without which its connection cannot serve again. It does
-// not wait for a provider that holds the stream open.
-func drain(body io.ReadCloser) {
-	const patience, maxRest = 50 * time.Millisecond, 4 << 10
-	defer time.AfterFunc(patience, func() { _ = body.Close() }).Stop()
-	_, _ = io.CopyN(io.Discard, body, maxRest) // The reply is whole in any case.
+	return c.relay(ctx, body)
 }
 
 // unanswered describes a request that got no status line.

@@ -17,10 +17,7 @@ import (
 	"time"
 )
 
-const (
-	connectTimeout = 15 * time.Second
-	maxIdle        = 16
-)
+const connectTimeout = 15 * time.Second
 
 var errNotLoopback = errors.New("the name resolves to an address outside loopback")
 
@@ -28,7 +25,8 @@ var errNotLoopback = errors.New("the name resolves to an address outside loopbac
 type Options struct {
 	Proxy        *url.URL // nil for none, whatever the environment says
 	LoopbackOnly bool     // checked on each address, after name resolution
-	// Lasting keeps HTTP/1 connections too, for a Transport that serves for days.
+	// Lasting is for a Transport that serves for days. It pings a silent HTTP/2 connection,
+	// or one that died while a laptop slept would take every call.
 	Lasting bool
 }
 
@@ -43,13 +41,9 @@ func New(o Options) *Transport {
 	if o.LoopbackOnly {
 		dialer.Control = checkLoopback
 	}
-	// net/http logs the bytes that arrive on an idle HTTP/1 connection, and they
-	// could be the key. So such a connection is closed, or else the log is guarded.
-	idle, http2 := -1, &http.HTTP2Config{}
+	http2 := &http.HTTP2Config{}
 	if o.Lasting {
-		guardLog()
-		// Without pings, a connection that died while a laptop slept would take every call.
-		idle, http2.SendPingTimeout = maxIdle, 30*time.Second
+		http2.SendPingTimeout = 30 * time.Second
 	}
 	return &Transport{&http.Transport{
 		Proxy:                  http.ProxyURL(o.Proxy),
@@ -59,8 +53,10 @@ func New(o Options) *Transport {
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: 64 << 10,
 		HTTP2:                  http2,
-		MaxIdleConnsPerHost:    idle,
-		IdleConnTimeout:        90 * time.Second,
+		// Only HTTP/2 connections are kept. net/http logs the bytes that arrive
+		// on an idle HTTP/1 connection, and they could be the key.
+		MaxIdleConnsPerHost: -1,
+		IdleConnTimeout:     90 * time.Second,
 	}}
 }
 

@@ -1,21 +1,17 @@
 package transport
 
 import (
-	"bufio"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
-	"time"
 )
 
 func TestEnvironmentNamesNoProxy(t *testing.T) {
@@ -42,14 +38,14 @@ func TestLoopbackIsCheckedAfterResolution(t *testing.T) {
 }
 
 func TestOnlyHTTP2ConnectionsAreKept(t *testing.T) {
-	for _, http2 := range []bool{false, true} {
+	for _, c := range []struct{ http2, lasting bool }{{false, false}, {false, true}, {true, false}, {true, true}} {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprint(w, r.RemoteAddr)
 		}))
-		server.EnableHTTP2 = http2
+		server.EnableHTTP2 = c.http2
 		server.StartTLS()
 		defer server.Close()
-		transport := New(Options{LoopbackOnly: true})
+		transport := New(Options{LoopbackOnly: true, Lasting: c.lasting})
 		defer transport.Close()
 		transport.http.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		transport.http.TLSClientConfig.RootCAs.AddCert(server.Certificate())
@@ -66,35 +62,9 @@ func TestOnlyHTTP2ConnectionsAreKept(t *testing.T) {
 			}
 			connections[string(from)] = true
 		}
-		if (len(connections) == 1) != http2 {
-			t.Errorf("HTTP/2 %v: %d connections", http2, len(connections))
+		if (len(connections) == 1) != c.http2 {
+			t.Errorf("%+v: %d connections", c, len(connections))
 		}
-	}
-}
-
-func TestStrayBytesOfAProviderAreNotLogged(t *testing.T) {
-	logged, logging := io.Pipe()
-	defer log.SetOutput(log.Writer())
-	log.SetOutput(logging)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		conn, _, _ := http.NewResponseController(w).Hijack()
-		defer conn.Close()
-		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}made-up-key")
-	}))
-	defer server.Close()
-	guardLog = sync.OnceFunc(installGuard)
-	transport := New(Options{LoopbackOnly: true, Lasting: true})
-	defer transport.Close()
-	response, err := transport.Send(t.Context(), http.MethodGet, server.URL, http.Header{}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, _ = io.Copy(io.Discard, response.Body)
-	response.Body.Close()
-
-	defer time.AfterFunc(20*time.Second, func() { logged.Close() }).Stop()
-	if line, err := bufio.NewReader(logged).ReadString('\n'); err != nil || strings.Contains(line, "made-up-key") {
-		t.Errorf("the log has %q, %v", line, err)
 	}
 }
 
