@@ -47,6 +47,15 @@ func (f *Format) advise(refusal error) error {
 	return refusal
 }
 
+// checkModel refuses the names that are known to bring the provider's own tools with them.
+func checkModel(model *jsontree.Value) {
+	marks := []string{":online", "@preset/", "-search-preview", "-search-api", "-deep-research", "groq/compound", "compound-beta"}
+	name := strings.ToLower(model.Text())
+	if slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(name, mark) }) {
+		model.Fault("is %.80q, which can run tools at the provider, where the gate does not see them: choose another model", name)
+	}
+}
+
 // Offer is a tool that the client can run.
 type Offer struct {
 	Namespace, Name string
@@ -100,7 +109,8 @@ func (r *Request) everydayPart(part *jsontree.Value) bool {
 			return false
 		}
 		r.images++ // Each page is read as one. Their number is not known.
-		inlineSource(part, "base64")
+		carrier = "source"
+		inlineData(inlineSource(part, "base64").Get("data"))
 	case "input_file":
 		r.file(part)
 	case "file":
@@ -111,18 +121,20 @@ func (r *Request) everydayPart(part *jsontree.Value) bool {
 			carrier = "audio_url"
 			inlineData(part.Need(carrier))
 		} else {
+			forbid(part.Get(carrier), whyContent, "url")
 			inlineData(part.Get(carrier).Need("data"))
 		}
 	default:
 		return false
 	}
-	forbid(part, whyContent, slices.DeleteFunc(append(attachments(), "image_url"), func(name string) bool { return name == carrier })...)
+	forbid(part, whyContent, slices.DeleteFunc(append(attachments(), "image_url", "source"), func(name string) bool { return name == carrier })...)
 	return true
 }
 
 func (r *Request) file(file *jsontree.Value) {
 	r.images++
 	forbidAttachments(file)
+	forbid(file, whyContent, "url")
 	inlineData(file.Need("file_data"))
 }
 

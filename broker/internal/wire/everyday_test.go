@@ -53,6 +53,13 @@ func TestNothingRunsIsFetchedOrIsKeptAtTheProviderOfAnEverydayAgent(t *testing.T
 			}},
 			{places: everyTop, refused: []string{`"mcp_servers":[{}]`, `"container":"c"`, `"web_search_options":{}`}},
 		},
+		"choose another model": {{
+			places: []template{{Chat(), `{"model":HOLE,"messages":[]}`}, {Messages(), `{"model":HOLE,"messages":[]}`}, {Responses(), `{"model":HOLE,"input":""}`}},
+			refused: []string{
+				`"openai/gpt-5.5:online"`, `"a/b:free:ONLINE"`, `"a/b\u003aonline"`, `"@preset/mine"`, `"a/b@preset/mine"`,
+				`"gpt-4o-search-preview-2025-03-11"`, `"gpt-5-search-api"`, `"openai/o3-deep-research"`, `"groq/compound-mini"`, `"compound-beta"`,
+			},
+		}},
 		"use tools and tool_calls": {
 			{places: []template{chatTop}, refused: []string{`"functions":[{}]`, `"function_call":"auto"`}},
 			{places: []template{chatMessage}, refused: []string{`{"role":"assistant","function_call":{}}`}},
@@ -64,6 +71,8 @@ func TestNothingRunsIsFetchedOrIsKeptAtTheProviderOfAnEverydayAgent(t *testing.T
 				`{"type":"file","file":{"file_id":"f"}}`, `{"type":"file","file":{"file_data":"AA=="},"image_url":` + url + `}`,
 				`{"type":"input_audio","audio_url":` + url + `}`, `{"type":"input_audio","input_audio":{"data":` + url + `}}`,
 				`{"type":"input_audio","input_audio":{"data":"AA=="},"audio_url":` + url + `}`, `{"type":"compaction","file_id":"f"}`,
+				`{"type":"input_audio","input_audio":{"data":"","url":` + url + `}}`, `{"type":"file","file":{"file_data":"","url":` + url + `}}`,
+				`{"type":"document","source":{"type":"base64","data":` + url + `}}`, `{"type":"input_file","file_data":"AA==","source":{"url":` + url + `}}`,
 			}},
 		},
 		"keep nothing there": {

@@ -75,7 +75,9 @@ func (f *Format) ReadRequest(body []byte, rules Rules) (*Request, error) {
 		return nil, err
 	}
 	r := &Request{Stream: root.Get("stream").Bool(), everyday: f.everyday}
-	if model := root.Need("model"); !f.everyday {
+	if model := root.Need("model"); f.everyday {
+		checkModel(model)
+	} else {
 		oneOf(model, whyModel, rules.Model)
 		checkReviewSettings(root)
 	}
