@@ -45,18 +45,30 @@ type shellInput struct {
 	Shell string `json:"shell,omitempty"`
 }
 
-// command reads names exactly, as Codex does. Input with two readings stays as it is,
-// and the owner's rules refuse it.
+// command reads names exactly, as Codex does. Input that is not as Codex takes it stays as
+// it is: it may have two readings, or be for another host's tool of the same name.
 func command(input []byte, member string) []byte {
 	var members map[string]jsontext.Value
 	if json.Unmarshal(input, &members) != nil {
 		return input
 	}
-	text := func(name string) (s string) {
-		_ = json.Unmarshal(members[name], &s) // What is no string runs nothing.
-		return s
+	var seen shellInput
+	switch text, shell := members[member], members["shell"]; {
+	case member == "chars" && onlyPolls(members):
+	case text.Kind() != '"', json.Unmarshal(text, &seen.Command) != nil, shell != nil && json.Unmarshal(shell, &seen.Shell) != nil:
+		return input
 	}
-	return encode(shellInput{text(member), text("shell")})
+	return encode(seen)
+}
+
+// onlyPolls knows the call of write_stdin that types nothing.
+func onlyPolls(members map[string]jsontext.Value) bool {
+	for name := range members {
+		if name != "session_id" && name != "yield_time_ms" && name != "max_output_tokens" {
+			return false
+		}
+	}
+	return true
 }
 
 func encode(input shellInput) []byte {
