@@ -57,6 +57,9 @@ func (c *actorCall) run(ctx context.Context, r *http.Request) *failure {
 	if f != nil {
 		outcome = f.outcome
 	}
+	if c.event.Status == http.StatusUnauthorized { // The host would blame its own token.
+		f.body.Message = fmt.Sprintf("sequester: %s did not accept the owner's API key; the owner replaces it with `sequester key add %[1]s`", c.visit.Provider)
+	}
 	if c.usage != nil {
 		used = c.usage.Input + c.usage.Output
 	}
@@ -161,8 +164,8 @@ func (c *actorCall) refusal(outcome Outcome, code, message string) *failure {
 
 // fail tells the client, and the owner of what the ledger does not explain.
 func (c *actorCall) fail(f *failure) {
-	if f.outcome != Gated && f.outcome != NoRoute {
-		detail := f.detail
+	if f.outcome != Gated && f.outcome != NoRoute && c.board.warnings.Allow() {
+		detail := cmp.Or(f.gist, f.detail)
 		if c.line != nil && c.key.In([]byte(detail)) {
 			detail = c.key.Redact(detail)
 		}

@@ -26,6 +26,8 @@ func (c *actorCall) judgeReply(ctx context.Context) *failure {
 		return nil
 	case len(calls) > maxCalls:
 		return badReply(ProviderError, "the reply has more than %d tool calls", maxCalls).noRetry()
+	case slices.ContainsFunc(calls, c.hasTwoReadings):
+		return badReply(ProviderError, "the reply calls a tool in a namespace, and the request offers it outside any")
 	}
 	defer c.keepStreamAlive()()
 	decisions, f := c.decide(ctx, calls)
@@ -51,6 +53,22 @@ func (c *actorCall) judgeReply(ctx context.Context) *failure {
 	}
 	c.omission.Note = strings.Join(notes, "\n")
 	return nil
+}
+
+// hasTwoReadings reports a call that would be judged under its namespace, and that a client
+// without namespaces would take for another tool. A tool that is not offered at all may be
+// a deferred one.
+func (c *actorCall) hasTwoReadings(call wire.Call) bool {
+	judged := hookview.Join(call.Namespace, call.Name)
+	if judged == call.Name {
+		return false
+	}
+	var outside, inside bool
+	for _, o := range c.request.Offers {
+		outside = outside || o.Namespace == "" && o.Name == call.Name
+		inside = inside || o.Namespace == call.Namespace && o.Name == call.Name
+	}
+	return outside && !inside
 }
 
 // decide goes in the model's order, so that of two payments the first gets what is left.

@@ -18,6 +18,8 @@ import (
 type failure struct {
 	outcome Outcome
 	detail  string
+	// gist, if set, is detail without the provider's words, which may quote the request.
+	gist string
 
 	status int
 	header http.Header // advice on retrying
@@ -107,6 +109,7 @@ func (l *line) unusable(err error) *failure {
 	if reported, ok := errors.AsType[*wire.Error](err); ok {
 		f := badReply(ProviderError, "the provider reported an error: %s", l.quote(reported.Message))
 		l.keepCodes(f, reported)
+		f.gist = "the provider reported an error"
 		return f
 	}
 	return badReply(ProviderError, "the provider's reply is unusable: %s", l.quote(err.Error()))
@@ -128,6 +131,7 @@ func (l *line) errorStatus(response *http.Response, body []byte) *failure {
 
 	f := badReply(ProviderError, "the provider answered %d: %s%s", response.StatusCode, message, cure)
 	f.status, f.body.Message = response.StatusCode, message
+	f.gist = fmt.Sprintf("the provider answered %d%s", response.StatusCode, cure)
 	l.keepCodes(f, reported)
 	for _, name := range []string{"Retry-After", "Retry-After-Ms"} {
 		if wait, err := strconv.ParseUint(response.Header.Get(name), 10, 20); err == nil {

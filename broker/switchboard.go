@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/sequester/sequester/broker/internal/transport"
 	"github.com/sequester/sequester/internal/actor"
 )
@@ -19,6 +21,9 @@ const (
 	MaxVisitBytes    = 32 << 20
 	maxActorParallel = 32 // of one actor; more wait
 	maxActorCallTime = time.Hour
+
+	// So many failed calls are logged, of all actors together.
+	warningBurst, warningEvery = 100, 10 * time.Second
 )
 
 // Actor is an everyday agent on a connection, as its authority knows it. An error from
@@ -50,7 +55,8 @@ type Visit struct {
 // speaks in internal types, so no other module can use it. Like a Broker, it needs a
 // real http.Server.
 type Switchboard struct {
-	log *slog.Logger
+	log      *slog.Logger
+	warnings *rate.Limiter
 	// life ends with Close. Its cause is a *failure.
 	life   context.Context
 	end    context.CancelCauseFunc
@@ -69,7 +75,10 @@ type way struct {
 
 // NewSwitchboard contacts no provider and reads no key.
 func NewSwitchboard(log *slog.Logger) *Switchboard {
-	s := &Switchboard{log: log, transports: map[way]*transport.Transport{}, slots: map[string]chan struct{}{}}
+	s := &Switchboard{
+		log: log, warnings: rate.NewLimiter(rate.Every(warningEvery), warningBurst),
+		transports: map[way]*transport.Transport{}, slots: map[string]chan struct{}{},
+	}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	return s
 }

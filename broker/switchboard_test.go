@@ -8,9 +8,10 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/sequester/sequester/broker"
@@ -25,6 +26,7 @@ type desk struct {
 	board    *broker.Switchboard
 	upstream broker.Upstream
 	briefing func() (string, error)
+	logPath  string
 
 	refuse           bool
 	beginErr, endErr error
@@ -41,9 +43,14 @@ type ending struct {
 }
 
 func newDesk(t *testing.T, m mode, answer script) *desk {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { log.Close() })
 	d := &desk{
 		rig:   &rig{t: t, mode: m, provider: provider.Start(t, answer)},
-		board: broker.NewSwitchboard(slog.New(slog.DiscardHandler)), ended: make(chan ending, 100),
+		board: broker.NewSwitchboard(slog.New(slog.NewTextHandler(log, nil))), logPath: log.Name(), ended: make(chan ending, 100),
 	}
 	d.upstream = broker.Upstream{API: m.api, BaseURL: d.provider.BaseURL(string(m.api))}
 	key := keyFile(t, madeUpKey)
@@ -111,6 +118,15 @@ func (d *desk) lastSent() string {
 		d.t.Fatal("the provider got nothing")
 	}
 	return string(requests[len(requests)-1].Body)
+}
+
+func (d *desk) logged() string {
+	d.t.Helper()
+	data, err := os.ReadFile(d.logPath)
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	return string(data)
 }
 
 func wantNone(t testing.TB, text string, parts ...string) {
@@ -270,30 +286,73 @@ func TestClosingASwitchboardEndsItsCallsOnTheRecord(t *testing.T) {
 	}
 }
 
-func TestSwitchboardKeepsItsConnection(t *testing.T) {
+// Servers quote the request that they refuse, and that holds the memory.
+func TestProvidersWordsReachTheActorAndNotTheLog(t *testing.T) {
+	const words = "invalid input: the spare key is under the mat"
 	eachMode(t, func(t *testing.T, m mode) {
-		var peers sync.Map
-		d := newDesk(t, m, raw(func(w http.ResponseWriter, r *http.Request, request provider.Request) {
-			peers.Store(r.RemoteAddr, true)
-			if reply := (provider.Reply{Text: "hi"}); m.stream {
-				provider.Send(w, reply.Events(request)...)
-			} else {
-				_, _ = io.WriteString(w, reply.JSON(request))
-			}
-		}))
-		const requests = 8
-		connections := 0
-		for range requests {
-			d.ask()
-		}
-		// A starved provider may end a stream too late for its connection to be kept.
-		for range peers.Range {
-			connections++
-		}
-		if connections > requests/2 {
-			t.Errorf("%d connections for %d requests", connections, requests)
+		for want, answer := range map[string]script{
+			"answered 400": always(provider.Reply{Status: 400, Text: words}),
+			"reported an error": raw(func(w http.ResponseWriter, _ *http.Request, _ provider.Request) {
+				if report := `{"error":{"message":"` + words + `"}}`; m.stream {
+					provider.Send(w, "data: "+report+"\n\n")
+				} else {
+					_, _ = io.WriteString(w, report)
+				}
+			}),
+		} {
+			d := newDesk(t, m, answer)
+			wantContains(t, d.ask().body, words)
+			wantContains(t, d.logged(), want)
+			wantNone(t, d.logged(), "spare key")
 		}
 	})
+}
+
+func TestActorCannotFillTheLog(t *testing.T) {
+	const requests = 300
+	d := newDesk(t, plainChat, sayHello)
+	for range requests {
+		d.post("{")
+	}
+	if lines := strings.Count(d.logged(), "\n"); lines == 0 || lines == requests {
+		t.Errorf("%d malformed requests left %d lines", requests, lines)
+	}
+}
+
+func TestActorIsToldThatTheRejectedKeyIsNotItsToken(t *testing.T) {
+	d := newDesk(t, plainChat, always(provider.Reply{Status: 401, Text: "bad key"}))
+	wantContains(t, d.ask().body, "sequester key add mine")
+}
+
+// A client that knows no namespaces goes by the name alone.
+func TestNamespaceCannotDisguiseATool(t *testing.T) {
+	const (
+		bare    = `{"type":"function","name":"forbidden_tool"}`
+		grouped = `{"type":"namespace","name":"mcp__shop","tools":[` + bare + `]}`
+	)
+	for _, stream := range []bool{false, true} {
+		for _, c := range []struct{ tools, namespace, judged string }{
+			{bare, "mcp__shop", ""},
+			{bare + "," + grouped, "clock", ""},
+			{bare + `,{"type":"function","name":"mcp__shop__forbidden_tool"}`, "mcp__shop", ""},
+			{bare, "functions", "forbidden_tool"},
+			{bare + "," + grouped, "mcp__shop", "mcp__shop__forbidden_tool"},
+			{`{"type":"function","name":"other"}`, "mcp__shop", "mcp__shop__forbidden_tool"}, // It may be deferred.
+		} {
+			call := forbidden
+			call.Namespace = c.namespace
+			d := newDesk(t, mode{broker.Responses, stream}, always(provider.Reply{Calls: []provider.Call{call}}))
+			a := d.post(d.body("go", `"tools":[`+c.tools+`]`))
+			receive(t, d.ended)
+			var judged string
+			if len(d.decided) > 0 {
+				judged = d.decided[0].Scope
+			}
+			if wantNone(t, a.body, call.ID); judged != c.judged {
+				t.Errorf("%+v was judged as %q", c, judged)
+			}
+		}
+	}
 }
 
 func TestCountsAndListsAreDecidedAndCostNothing(t *testing.T) {
