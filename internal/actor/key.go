@@ -50,6 +50,12 @@ func Token(private ed25519.PrivateKey) string {
 	return TokenPrefix + string(KeyOf(private)) + "." + base64.RawURLEncoding.EncodeToString(ed25519.Sign(private, []byte(tokenMessage)))
 }
 
+// KeyNamedBy returns the key that a token claims to be made by, unchecked.
+func KeyNamedBy(token string) Key {
+	key, _, _ := strings.Cut(strings.TrimPrefix(token, TokenPrefix), ".")
+	return Key(key)
+}
+
 // KeyOfToken returns the key that made a token, if one did.
 func KeyOfToken(token string) (Key, bool) {
 	rest, ours := strings.CutPrefix(token, TokenPrefix)

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"crypto/sha256"
 	"slices"
 	"strings"
 	"time"
@@ -30,12 +31,29 @@ func (a *Authority) Authenticate(token string) (*Caller, error) {
 	if strings.HasPrefix(token, actor.CapabilityPrefix) {
 		c.key, c.capability, sound = a.readCapability(token)
 	} else {
-		c.key, sound = actor.KeyOfToken(token)
+		c.key, sound = a.keyOfToken(token)
 	}
 	if !sound {
 		return nil, problem.Refused("%w: the credential is no actor's token and no capability", actor.ErrUnknown).Hint("run `sequester wire` for this host, or `sequester pair`")
 	}
 	return c, a.identify(c)
+}
+
+// keyOfToken checks the signature of an actor's token once, since that is the dearest
+// step of a decision. What the key is worth is not remembered.
+func (a *Authority) keyOfToken(token string) (actor.Key, bool) {
+	key, digest := actor.KeyNamedBy(token), sha256.Sum256([]byte(token))
+	a.mu.RLock()
+	m := a.byKey[key]
+	a.mu.RUnlock()
+	if m != nil && m.provenToken.Load() == digest {
+		return key, true
+	}
+	key, sound := actor.KeyOfToken(token)
+	if m != nil && sound {
+		m.provenToken.Store(digest)
+	}
+	return key, sound
 }
 
 func (a *Authority) identify(c *Caller) error {

@@ -76,6 +76,8 @@ type member struct {
 	lostSpend time.Time
 	// asking has the nonces of the requests being answered.
 	asking sync.Map
+	// provenToken is the digest of the last token whose signature was checked.
+	provenToken atomic.Value
 }
 
 type identity struct {

@@ -1,7 +1,9 @@
 package core
 
 import (
+	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,4 +46,33 @@ func TestOwnToolsCannotSeemRevokedOrHeld(t *testing.T) {
 		}
 	}
 	a.revoke("tool:mcp__*", "tool:mcp__sequester__other")
+}
+
+func TestATokenThatWasSeenBeforeVouchesForNoOther(t *testing.T) {
+	h := newHome(t)
+	a := h.agent("bot", "tool:*")
+	a.runs("ls", actor.Granted)
+	stranger := h.agent("other").token
+	forged := a.token[:strings.LastIndex(a.token, ".")] + stranger[strings.LastIndex(stranger, "."):]
+	for range 2 {
+		if _, err := h.Authenticate(forged); !errors.Is(err, actor.ErrUnknown) {
+			t.Errorf("a token with another's signature: %v", err)
+		}
+	}
+	must(h.Remove("owner", a.name))
+	h.agent("bot", "tool:*").runs("ls", actor.Granted)
+	a.runs("ls", actor.Removed)
+}
+
+func TestAKeyKeepsItsLiveNameThoughTheClockSteppedBack(t *testing.T) {
+	h := newHome(t)
+	key := h.pair("old", actor.Agent)
+	must(h.Remove("owner", "old"))
+	h.wait(-time.Hour)
+	must(h.ApprovePairing("owner", must(h.RequestPairing(actor.NewPairRequest("new", actor.Agent, key))).Code, ""))
+	for range 64 { // The members are loaded in the order of a map.
+		if name := must(must(Open(h.options)).Authenticate(actor.Token(key))).Name(); name != "new" {
+			t.Fatalf("the key is that of %s", name)
+		}
+	}
 }

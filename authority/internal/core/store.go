@@ -88,7 +88,7 @@ func (a *Authority) load() error {
 		a.members[i.Actor].put(i)
 	}
 	for _, m := range a.members {
-		if other := a.byKey[m.Key]; other == nil || other.Paired.Before(m.Paired) || other.Removed && !m.Removed {
+		if other := a.byKey[m.Key]; other == nil || other.Removed && (!m.Removed || other.Paired.Before(m.Paired)) {
 			a.byKey[m.Key] = m
 		}
 		if err := a.makeUpForRestore(m); err != nil {
