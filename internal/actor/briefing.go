@@ -3,6 +3,7 @@ package actor
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/sequester/sequester/internal/safetext"
@@ -31,13 +32,13 @@ func Briefing(memories []Memory) string { return BriefingWithin(memories, MaxBri
 func BriefingWithin(memories []Memory, limit int) string {
 	var notes, names []string
 	for _, memory := range memories {
-		if memory.Content != "" {
+		if memory.Content != "" || memory.Omitted {
 			notes, names = append(notes, note(memory)), append(names, asText(memory.Namespace))
 		}
 	}
 	room := limit - len(briefingStart) - len(briefingEnd)
 	text := strings.Join(notes, "")
-	if len(text) > room {
+	if len(text) > room || slices.Contains(notes, "") {
 		text = whatFits(notes, names, room)
 	}
 	if text == "" {
@@ -46,7 +47,11 @@ func BriefingWithin(memories []Memory, limit int) string {
 	return briefingStart + text + briefingEnd
 }
 
+// note is empty for content that was omitted.
 func note(memory Memory) string {
+	if memory.Omitted {
+		return ""
+	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "\nNamespace %s", asText(memory.Namespace))
 	switch {
@@ -70,7 +75,7 @@ func whatFits(notes, names []string, room int) string {
 	var text strings.Builder
 	var left []string
 	for i, note := range notes {
-		if text.Len()+len(note) <= forNotes {
+		if note != "" && text.Len()+len(note) <= forNotes {
 			text.WriteString(note)
 		} else {
 			left = append(left, names[i])

@@ -134,6 +134,8 @@ func (d Decision) Denial() string {
 const (
 	MaxMemory = 64 << 10
 	MaxClaim  = 8 << 10
+	// MaxRecall bounds the text of all namespaces in one answer.
+	MaxRecall = 16 * MaxMemory
 )
 
 // Memory is the text of one namespace.
@@ -144,6 +146,8 @@ type Memory struct {
 	// By is who wrote it last: an actor's name, or the owner as "owner:" and a caller's name.
 	// An actor is told its own name, ByOwner or ByAnother.
 	By string `json:"by,omitempty"`
+	// Omitted says that a recall had no room for the content.
+	Omitted bool `json:"omitted,omitempty"`
 }
 
 // What an actor is told of a writer other than itself. Neither can be a name.

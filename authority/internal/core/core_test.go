@@ -172,6 +172,21 @@ func TestARuleThatCanNeverMatchIsRefused(t *testing.T) {
 	must(0, CheckRules(`forbid (principal is Actor, action in [Action::"memory:read", Action::"model"], resource) unless { resource == Name::"a.b" };`))
 }
 
+func TestARecallIsBoundedAndNamesWhatItOmits(t *testing.T) {
+	h := newHome(t)
+	for i := range actor.MaxRecall/actor.MaxMemory + 1 {
+		must(0, h.SetMemory("owner", fmt.Sprintf("n%02d", i), strings.Repeat("x", actor.MaxMemory), false))
+	}
+	recalled, size := must(h.agent("bot", "memory:*").caller().Recall()), 0
+	for _, memory := range recalled {
+		size += len(memory.Content)
+	}
+	briefing := actor.BriefingWithin(recalled, 2*actor.MaxRecall)
+	if size != actor.MaxRecall || !recalled[16].Omitted || !strings.Contains(briefing, "by its namespace: n16\n") {
+		t.Errorf("%d bytes, and the briefing ends in %q", size, briefing[len(briefing)-200:])
+	}
+}
+
 func TestMemoryNamesNoOtherWriter(t *testing.T) {
 	h := newHome(t)
 	a := h.agent("bot", "memory:*")

@@ -69,7 +69,7 @@ func (c *Caller) PutMemory(ctx context.Context, namespace, content string, exten
 }
 
 // Recall returns all that the caller may read without waiting for the owner, and records
-// a decision for each namespace.
+// a decision for each namespace. Text past actor.MaxRecall is omitted.
 func (c *Caller) Recall() ([]actor.Memory, error) {
 	names, err := c.authority.memory.Names()
 	if err == nil {
@@ -78,11 +78,18 @@ func (c *Caller) Recall() ([]actor.Memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	memories, err := c.authority.readAll(names)
-	for i, memory := range memories {
-		memories[i] = c.asSeen(memory)
+	memories, room := []actor.Memory{}, actor.MaxRecall
+	for _, name := range names {
+		memory, err := c.authority.memory.Read(name)
+		if err != nil {
+			return nil, err
+		}
+		if len(memory.Content) > room {
+			memory.Content, memory.Omitted = "", true
+		}
+		memories, room = append(memories, c.asSeen(memory)), room-len(memory.Content)
 	}
-	return memories, err
+	return memories, nil
 }
 
 func (c *Caller) permitted(names []string) (allowed []string, err error) {
@@ -105,18 +112,6 @@ func (c *Caller) permitted(names []string) (allowed []string, err error) {
 	return allowed, err
 }
 
-func (a *Authority) readAll(names []string) ([]actor.Memory, error) {
-	memories := []actor.Memory{}
-	for _, name := range names {
-		memory, err := a.memory.Read(name)
-		if err != nil {
-			return nil, err
-		}
-		memories = append(memories, memory)
-	}
-	return memories, nil
-}
-
 func (a *Authority) newMemory(by, namespace, content string) (actor.Memory, error) {
 	namespace, err := actor.ParseNamespace(namespace)
 	switch {
@@ -136,7 +131,13 @@ func (a *Authority) Memories() ([]actor.Memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.readAll(names)
+	memories := make([]actor.Memory, len(names))
+	for i, name := range names {
+		if memories[i], err = a.memory.Read(name); err != nil {
+			return nil, err
+		}
+	}
+	return memories, nil
 }
 
 // Memory returns one namespace, for the owner.
