@@ -56,15 +56,29 @@ type (
 
 // OpenWiring is for the user of this process. dir is for the record and the backups.
 func OpenWiring(name, dir string) (*Wiring, error) {
-	host, err := findWired(name)
+	host, user, err := findForUser(name)
 	if err != nil {
 		return nil, err
 	}
-	user := wiring.User{Home: os.Getenv("HOME"), Getenv: os.Getenv}
-	if !filepath.IsAbs(user.Home) {
-		return nil, problem.Input("HOME does not name a folder").Hint("set it as it is when %s runs", name)
-	}
 	return wiring.NewSession(host, wiredFormats, user, dir)
+}
+
+// WiredFolder is where the user of this process has a host's settings.
+func WiredFolder(name string) (string, error) {
+	host, user, err := findForUser(name)
+	if err != nil {
+		return "", err
+	}
+	return host.Folder(user), nil
+}
+
+func findForUser(name string) (wiring.Host, wiring.User, error) {
+	host, err := findWired(name)
+	user := wiring.User{Home: os.Getenv("HOME"), Getenv: os.Getenv}
+	if err == nil && !filepath.IsAbs(user.Home) {
+		err = problem.Input("HOME does not name a folder").Hint("set it as it is when %s runs", name)
+	}
+	return host, user, err
 }
 
 // HookCall is one run of a wired host's hook.

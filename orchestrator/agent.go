@@ -11,6 +11,7 @@ import (
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/actorclient"
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/orchestrator/internal/client"
 	"github.com/sequester/sequester/orchestrator/internal/config"
 )
 
@@ -46,10 +47,23 @@ func (a Agent) address() (at actorclient.Address, err error) {
 		return at, problem.Input("the credential and memory would travel to %s in the clear", at).
 			Hint("use https, or, on a network that only the authority's own containers share, add --allow-http")
 	}
-	if a.CAFile != "" {
-		at.CAFile, err = filepath.Abs(a.CAFile)
-	}
+	at.CAFile, err = doorCA(a.CAFile, at.URL)
 	return at, err
+}
+
+// doorCA returns the absolute path of a door's CA file, or "". If none is named, an https
+// URL has the one that every other command takes from the environment.
+func doorCA(named, url string) (string, error) {
+	if named == "" && strings.HasPrefix(strings.ToLower(url), "https://") {
+		named = os.Getenv(client.CAVariable)
+	}
+	switch {
+	case named == "":
+		return "", nil
+	case strings.Contains(named, "-----BEGIN"):
+		return "", problem.Input("--ca or %s holds a certificate or a key, not a path", client.CAVariable).Hint("save the certificate in a file, and name that")
+	}
+	return filepath.Abs(named)
 }
 
 // ServeMCP is the MCP server on stdio. With SEQUESTER_CAPABILITY set it acts under that

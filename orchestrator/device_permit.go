@@ -32,7 +32,11 @@ type DeviceLink struct {
 func (l DeviceLink) relay() (*actorclient.Relay, error) {
 	switch {
 	case strings.Contains(l.Authority, "://"):
-		return actorclient.NewRelay("", l.Authority, l.CAFile)
+		caFile, err := doorCA(l.CAFile, l.Authority)
+		if err != nil {
+			return nil, err
+		}
+		return actorclient.NewRelay("", l.Authority, caFile)
 	case l.CAFile != "":
 		return nil, problem.Input("--ca is for an authority at a URL").Hint("pass --authority https://HOST:PORT too")
 	case l.Authority != "":

@@ -73,6 +73,12 @@ func addKey() errand[actor.KeyDeposit, actor.Provider] {
 		if err != nil {
 			return actor.Provider{}, err
 		}
+		if in.Keep && p.From == actor.FromStore {
+			if !p.Key.Stored.Holds([]byte(in.Key)) {
+				return actor.Provider{}, problem.Refused("Sequester has one already, which is not the same")
+			}
+			return describeProvider(p), nil
+		}
 		p.Upstream.Model = cmp.Or(p.Upstream.Model, "any")
 		if err := p.Upstream.Validate(); err != nil {
 			return actor.Provider{}, err

@@ -40,7 +40,7 @@ func (w *wirer) restore(_ context.Context, step *WireStep) error {
 
 func (w *wirer) retire(ctx context.Context, step *WireStep) error {
 	step.Status, step.Detail = WireSkip, "there is none"
-	if w.stored != nil {
+	if w.stored != nil || w.damaged != nil {
 		step.did("its private key is deleted")
 		if err := w.removeActor(ctx, step); err != nil {
 			step.note("the actor is still on the books (%v); the owner removes it with `sequester actors remove %s`", err, w.Name)
@@ -58,6 +58,9 @@ func (w *wirer) retire(ctx context.Context, step *WireStep) error {
 func (w *wirer) removeActor(ctx context.Context, step *WireStep) error {
 	if w.choices.Outside {
 		return errors.New("the authority is outside")
+	}
+	if w.damaged != nil {
+		return w.damaged
 	}
 	roster, err := Owner{}.Actors(ctx)
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 // was at the last wiring.
 type WireOptions struct {
 	Host string
-	// Name is the actor's, by default the host's.
+	// Name is the actor's: by default the one that the host is wired as, or else the host's.
 	Name string
 	// Provider is the one to send the host's model calls to. NoBroker leaves them alone.
 	Provider string
@@ -65,6 +65,10 @@ type wirer struct {
 	identity *actorclient.Identity
 	// stored is the identity as its file has it, or nil.
 	stored []byte
+	// damaged is why the identity's file cannot be read, which does not stop unwiring.
+	damaged error
+	// holder is the name under which the host's folder is wired, if it is.
+	holder string
 	// providers is nil unless the caller is the authority's owner.
 	providers []actor.Provider
 	broker    *adapters.WiringBroker
@@ -138,6 +142,13 @@ func (w *wirer) findHost(_ context.Context, step *WireStep) error {
 	if err := w.open(); err != nil {
 		return err
 	}
+	if w.holder != "" && w.holder != w.Name {
+		return problem.Input("%s is wired already, as %s", w.files.Folder(), w.holder).
+			Hint("leave out --name, or run `sequester unwire %s --name %s` first", w.Host, w.holder)
+	}
+	if w.damaged != nil {
+		return problem.Input("%v", w.damaged).Hint("to begin again as a new actor, run `sequester unwire %s --name %s` first", w.Host, w.Name)
+	}
 	switch folder := w.files.Folder(); {
 	case w.choices.Folder == folder:
 		step.matches(folder)
@@ -178,7 +189,10 @@ func (w *wirer) plan(_ context.Context, step *WireStep) error {
 		}
 		w.edits = append(w.edits, edit)
 	}
-	return nil
+	if w.Check {
+		return nil
+	}
+	return w.files.CheckWritable()
 }
 
 func (w *wirer) write(context.Context, *WireStep) error {

@@ -55,7 +55,7 @@ func (w *wirer) checkPort(ctx context.Context) error {
 	overTCP := *w.identity
 	overTCP.Socket = ""
 	if _, err := whoIs(ctx, &overTCP); err != nil && !errors.Is(err, actor.ErrUnknown) && !errors.Is(err, actor.ErrPending) {
-		return problem.Refused("the host could not reach the broker: %v", err).Hint("if the door has a private certificate, pass --ca-file")
+		return problem.Refused("the host could not reach the broker: %v", err).Hint("if the door has a private certificate, name its CA's file with --ca or SEQUESTER_CA")
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (w *wirer) findProvider(name string) (actor.Provider, error) {
 
 // sortKeys decides where each key in the host's files belongs. No key may be lost, replace
 // another, or be sent anywhere but where the host sent it.
-func (w *wirer) sortKeys(context.Context, *WireStep) error {
+func (w *wirer) sortKeys(ctx context.Context, _ *WireStep) error {
 	if w.broker == nil || w.Check {
 		return nil
 	}
@@ -107,15 +107,21 @@ func (w *wirer) sortKeys(context.Context, *WireStep) error {
 			return problem.Refused("the key in %s is for an address that no provider of Sequester's has", key.File).
 				Hint("add that base URL under `providers` in the config, and pass --provider with its name")
 		}
-		deposit := actor.KeyDeposit{Provider: w.providers[i].Name, Key: key.Secret}
+		deposit := actor.KeyDeposit{Provider: w.providers[i].Name, Key: key.Secret, Keep: true}
+		var err error
 		switch {
 		case slices.Contains(w.deposits, deposit):
-		case w.providers[i].From == actor.FromStore || w.deposited(deposit.Provider):
-			return problem.Refused("%s has a key for %s, and Sequester has one already", key.File, deposit.Provider).
-				Hint("if it is the one to use, give it to `sequester key add %s`; then delete it from that file, and run this again", deposit.Provider)
-		default:
-			w.deposits = append(w.deposits, deposit)
+			continue
+		case w.providers[i].From == actor.FromStore: // This only compares them.
+			_, err = addKey().run(ctx, Owner{}.ledger(), deposit)
+		case w.deposited(deposit.Provider):
+			err = errors.New("the host has another one too")
 		}
+		if err != nil {
+			return problem.Refused("%s has a key for %s: %v", key.File, deposit.Provider, err).
+				Hint("give the one to use to `sequester key add %s`, delete any other from the host's files, and run this again", deposit.Provider)
+		}
+		w.deposits = append(w.deposits, deposit)
 	}
 	return w.checkKeyAtHand()
 }
@@ -148,7 +154,7 @@ func (w *wirer) depositKeys(ctx context.Context, step *WireStep) error {
 		return err
 	}
 	for _, deposit := range w.deposits {
-		if _, err := (Owner{}).AddKey(ctx, deposit.Provider, strings.NewReader(deposit.Key)); err != nil {
+		if _, err := addKey().run(ctx, (Owner{}).ledger(), deposit); err != nil {
 			return err
 		}
 		step.did("moved from the host's files into Sequester")

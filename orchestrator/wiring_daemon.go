@@ -1,12 +1,12 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -22,11 +22,6 @@ const notOwnerHint = "to wire a host to an authority that is elsewhere or someon
 
 // findAuthority gives the identity its address.
 func (w *wirer) findAuthority(ctx context.Context, step *WireStep) (err error) {
-	if w.CAFile != "" {
-		if w.identity.CAFile, err = filepath.Abs(w.CAFile); err != nil {
-			return err
-		}
-	}
 	if w.choices.Outside = w.choices.Outside || w.Authority != ""; w.choices.Outside {
 		return w.findOutside(ctx, step)
 	}
@@ -63,12 +58,18 @@ func (w *wirer) findAuthority(ctx context.Context, step *WireStep) (err error) {
 		return err
 	}
 	w.identity.Socket, w.identity.URL = door.Socket, door.URL
-	return nil
+	return w.trustDoor()
+}
+
+// trustDoor prefers the flag to the CA that is on file, and that to the environment's.
+func (w *wirer) trustDoor() (err error) {
+	w.identity.CAFile, err = doorCA(cmp.Or(w.CAFile, w.identity.CAFile), w.identity.URL)
+	return err
 }
 
 func (w *wirer) findOutside(ctx context.Context, step *WireStep) (err error) {
 	if w.Authority != "" {
-		at, err := Agent{Authority: w.Authority, AllowHTTP: w.AllowHTTP}.address()
+		at, err := Agent{Authority: w.Authority, CAFile: w.CAFile, AllowHTTP: w.AllowHTTP}.address()
 		if err != nil {
 			return err
 		}
@@ -77,6 +78,9 @@ func (w *wirer) findOutside(ctx context.Context, step *WireStep) (err error) {
 			return problem.Input("%s is wired to the authority at %s", w.Name, was).Hint("run `sequester unwire %s --name %s` first", w.Host, w.Name)
 		}
 		w.identity.Socket, w.identity.URL = at.Socket, at.URL
+	}
+	if err := w.trustDoor(); err != nil {
+		return err
 	}
 	switch _, err = whoIs(ctx, w.identity); {
 	case err == nil:

@@ -41,14 +41,20 @@ type wiredChoices struct {
 
 // open reads what an earlier wiring left, if there was one.
 func (w *wirer) open() (err error) {
-	if w.Name, err = actor.ParseName(cmp.Or(w.Name, w.Host)); err != nil {
-		return err
-	}
 	dir, err := home.ConfigDir()
 	if err != nil {
 		return err
 	}
-	w.place = wiredPlace(filepath.Join(dir, "wired", w.Name))
+	dir = filepath.Join(dir, "wired")
+	folder, err := adapters.WiredFolder(w.Host)
+	if err != nil {
+		return err
+	}
+	w.holder = holderOf(dir, w.Host, folder)
+	if w.Name, err = actor.ParseName(cmp.Or(w.Name, w.holder, w.Host)); err != nil {
+		return err
+	}
+	w.place = wiredPlace(filepath.Join(dir, w.Name))
 	if w.files, err = adapters.OpenWiring(w.Host, string(w.place)); err != nil {
 		return err
 	}
@@ -67,8 +73,30 @@ func (w *wirer) open() (err error) {
 		w.stored = w.identity.Marshal()
 	case errors.Is(err, fs.ErrNotExist):
 		w.identity, err = actorclient.New(w.Name)
+	case problem.IsInput(err):
+		w.damaged, err = err, nil
 	}
 	return err
+}
+
+// holderOf returns the name under which a host's folder is wired, or "". A second actor
+// there would take the first one's place, free of all that its owner has revoked or capped.
+func holderOf(dir, host, folder string) string {
+	places, _ := os.ReadDir(dir) // There may be none yet.
+	for _, place := range places {
+		var choices wiredChoices
+		data, err := os.ReadFile(wiredPlace(filepath.Join(dir, place.Name())).choices())
+		if err == nil && json.Unmarshal(data, &choices) == nil && choices.Host == host && sameFolder(choices.Folder, folder) {
+			return place.Name()
+		}
+	}
+	return ""
+}
+
+func sameFolder(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return a == b || errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // save leaves a file that says the same alone.

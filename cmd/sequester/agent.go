@@ -17,7 +17,7 @@ func addAgentFlags(cmd *cobra.Command, identityUsage string) *orchestrator.Agent
 	agent, flags := new(orchestrator.Agent), cmd.Flags()
 	flags.StringVar(&agent.Identity, "identity", "", identityUsage)
 	flags.StringVar(&agent.Authority, "authority", "", "the actors' door, as a `URL` or the path of a socket (default: your own daemon's)")
-	flags.StringVar(&agent.CAFile, "ca", "", "trust only the certificates in this `FILE` for that URL")
+	flags.StringVar(&agent.CAFile, "ca", "", caUsage)
 	flags.BoolVar(&agent.AllowHTTP, "allow-http", false, "allow plain http beyond loopback, as to a container's host")
 	return agent
 }

@@ -26,7 +26,7 @@ func addLinkFlags(cmd *cobra.Command) *orchestrator.DeviceLink {
 	link, flags := &orchestrator.DeviceLink{}, cmd.Flags()
 	addPortFlags(cmd, &link.Port)
 	flags.StringVar(&link.Authority, "authority", "", "the actors' door, as a `URL` or a socket's path, if not this user's daemon's")
-	flags.StringVar(&link.CAFile, "ca", "", "trust only the certificates in this `FILE` for that URL")
+	flags.StringVar(&link.CAFile, "ca", "", caUsage)
 	flags.StringVar(&link.Config, "config", "", "read this `FILE` instead of the usual config.yaml")
 	refuseRepeatedFlags(cmd)
 	return link

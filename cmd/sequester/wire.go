@@ -25,13 +25,13 @@ With --check it changes nothing, and exits 1 if anything is not as it was wired.
 	cmd.Example = `  sequester wire claude
   sequester wire codex --no-broker
   sequester wire claude --check
-  sequester wire hermes --authority https://gateway.example:8479 --ca-file ca.pem`
+  sequester wire hermes --authority https://gateway.example:8479 --ca ca.pem`
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Check, "check", false, "report drift, and change nothing")
 	flags.StringVar(&options.Provider, "provider", "", "send the host's model calls to the provider of this `NAME`")
 	flags.BoolVar(&options.NoBroker, "no-broker", false, "leave the model calls alone, as for a subscription login")
 	flags.StringVar(&options.Authority, "authority", "", "pair with the actors' door at this `URL` or socket, and wait for its owner")
-	flags.StringVar(&options.CAFile, "ca-file", "", "trust the certificates in this `FILE` for the door")
+	flags.StringVar(&options.CAFile, "ca", "", caUsage)
 	flags.BoolVar(&options.AllowHTTP, "allow-http", false, "allow plain http beyond loopback, as to a container's host")
 	options.OnCode = func(name, code string) {
 		printNote(fmt.Sprintf("%s waits for the owner to run: sequester actors approve %s", name, code))
@@ -50,7 +50,7 @@ func unwireCommand() *cobra.Command {
 func wiringCommand(verb string, options *orchestrator.WireOptions, do func(context.Context, orchestrator.WireOptions) error) *cobra.Command {
 	hosts := adapters.WiredHosts()
 	cmd := &cobra.Command{Use: verb + " " + strings.Join(hosts, "|"), ValidArgs: hosts, Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs)}
-	cmd.Flags().StringVar(&options.Name, "name", "", "the actor's `NAME` (default: the host's)")
+	cmd.Flags().StringVar(&options.Name, "name", "", "the actor's `NAME` (default: the one that it is wired as, or the host's)")
 	asJSON := cmd.Flags().Bool("json", false, "print the steps as JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -96,3 +96,5 @@ func printWireStep(step orchestrator.WireStep) error {
 	}
 	return printLines(lines...)
 }
+
+const caUsage = "trust only the certificates in this `FILE` for the door's URL (default: $SEQUESTER_CA)"

@@ -237,6 +237,42 @@ func TestWireRefusesAndChangesNothing(t *testing.T) {
 	k.wantIn(k.run(3, "wire", "codex"), "the owner has removed")
 }
 
+func TestAKeyThatIsStoredAlreadyIsTakenOutToo(t *testing.T) {
+	const settings = ".claude/settings.json"
+	files := map[string]string{settings: `{"env": {"ANTHROPIC_API_KEY": "` + hostsOwnKey + `"}}`}
+	k := newWorld(t).desk(files)
+	k.serve(anyPort)
+	k.must(os.Chmod(filepath.Join(k.home, settings), 0o400))
+	k.wantIn(k.run(3, "wire", "claude"), "is read-only")
+	k.wantNone(k.run(0, "key", "list", "--json"), `"stored"`)
+	k.wantNone(k.run(0, "actors", "list", "--json"), "claude")
+
+	k.must(os.Chmod(filepath.Join(k.home, settings), 0o600))
+	for range 2 { // The second time is as after a run that was cut short, or for another host.
+		k.write(settings, files[settings])
+		k.wantIn(k.run(0, "wire", "claude"), "ok    key")
+		k.wantNone(k.read(k.home, settings), hostsOwnKey)
+	}
+}
+
+func TestAFolderHasOneActorWhateverItsName(t *testing.T) {
+	files := map[string]string{".claude/settings.json": `{"apiKeyHelper": "pass show key"}`}
+	k := newWorld(t).desk(files)
+	k.serve(anyPort)
+	k.run(0, "wire", "claude", "--name", "work")
+	k.run(0, "revoke", "work", "tool:*")
+	wired := k.filesUnder(k.home)
+	k.wantIn(k.run(0, "wire", "claude"), "work matches")
+	k.run(0, "wire", "claude", "--check")
+	k.wantIn(k.run(2, "wire", "claude", "--name", "other"), "is wired already, as work")
+	k.wantFiles(wired)
+
+	k.write(filepath.Join(k.state, "wired/work/identity.json"), "")
+	k.wantIn(k.run(2, "wire", "claude"), "is no identity file", "sequester unwire claude --name work")
+	k.wantIn(k.run(0, "unwire", "claude"), "sequester actors remove work")
+	k.wantFiles(files)
+}
+
 func TestUnwireKeepsWhatTheUserChangedSince(t *testing.T) {
 	const config = "dotfiles/codex.toml"
 	k := newWorld(t).desk(map[string]string{config: "model_provider = \"old\"\n", ".codex/AGENTS.md": ""})
@@ -269,7 +305,10 @@ func TestWireFromAContainerToTheAuthorityOutside(t *testing.T) {
 	k := w.desk(map[string]string{"claude/settings.json": "{}", ".claude/CLAUDE.md": ""})
 	k.mergeConfig(anyPort)
 	d := k.serveTLS("")
-	k.wantIn(k.run(3, "wire", "claude", "--provider", "anthropic"), "fail  provider", "pass --ca-file")
+	k.wantIn(k.run(3, "wire", "claude", "--provider", "anthropic"), "fail  provider", "--ca or SEQUESTER_CA")
+	k.env = append(k.env, "SEQUESTER_CA="+d.caFile)
+	k.wantIn(k.run(0, "wire", "claude", "--provider", "anthropic"), "ok    gate")
+	k.wantIn(k.read(k.home, ".claude/settings.json"), d.caFile)
 	inside := func(args ...string) *process {
 		p := &process{w: w, Cmd: exec.CommandContext(w.Context(), bwrap, append([]string{
 			"--unshare-all", "--share-net", "--die-with-parent", "--proc", "/proc", "--dev", "/dev", "--ro-bind", "/usr", "/usr",
@@ -281,7 +320,7 @@ func TestWireFromAContainerToTheAuthorityOutside(t *testing.T) {
 		return p
 	}
 
-	p, approve := inside("wire", "claude", "--name", "boxed", "--authority", d.doorURL(), "--ca-file", "/ca.pem"), regexp.MustCompile(`actors approve (\S+)\n`)
+	p, approve := inside("wire", "claude", "--name", "boxed", "--authority", d.doorURL(), "--ca", "/ca.pem"), regexp.MustCompile(`actors approve (\S+)\n`)
 	w.eventually("the code is shown", func() bool {
 		return approve.MatchString(p.stderr.String()) || strings.Contains(p.stdout.String(), "fail")
 	})

@@ -35,4 +35,6 @@ const (
 type KeyDeposit struct {
 	Provider string `json:"provider"`
 	Key      string `json:"key"`
+	// Keep leaves a stored key in place, and fails unless it is this one.
+	Keep bool `json:"keep,omitempty"`
 }

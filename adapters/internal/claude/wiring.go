@@ -1,11 +1,11 @@
 package claude
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sequester/sequester/adapters/internal/host"
 	"github.com/sequester/sequester/adapters/internal/jsonhooks"
@@ -14,7 +14,7 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 )
 
-const folderVariable = "CLAUDE_CONFIG_DIR"
+const folderVariable, addressVariable = "CLAUDE_CONFIG_DIR", "ANTHROPIC_BASE_URL"
 
 // Wiring implements wiring.Host.
 type Wiring struct{ jsonhooks.Everyday }
@@ -66,22 +66,27 @@ func (u userFiles) hooks(e *wiring.Editor) error {
 }
 
 func (u userFiles) checkHooksRun(e *wiring.Editor, settings *wiring.File) error {
-	off := func(key, where string) error {
-		return problem.Refused("%s in %s switches the hook off", key, where).Hint("remove that setting, or have it removed, and run this again")
-	}
 	if settings.Get("disableAllHooks") == true {
-		return off("disableAllHooks", settings.Path)
+		return wiring.HookOff("disableAllHooks", settings.Path)
 	}
 	for _, variable := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} {
-		if where := u.switchedOn(settings, variable); where != "" {
-			return off(variable, where)
+		if where := u.setIn(settings, variable, wiring.IsOn); where != "" {
+			return wiring.HookOff(variable, where)
 		}
 	}
-	managed := append(matching(u.SystemFile("claude-code", "managed-settings.d"), "*.json"), u.SystemFile("claude-code", "managed-settings.json"))
-	for _, path := range managed {
+	const wrapper = "CLAUDE_CODE_SHELL_PREFIX"
+	if where := u.setIn(settings, wrapper, func(value any) bool { return value != nil && value != "" }); where != "" {
+		return problem.Refused("%s in %s runs another program in the hook's place", wrapper, where).Hint("remove it, and run this again")
+	}
+	for _, path := range u.managed() {
+		const pluginsOnly = "strictPluginOnlyCustomization"
+		locked := wiring.Peek(path, document.JSON{}, pluginsOnly)
+		if some, _ := locked.(document.List); locked == true || slices.Contains(some, any("hooks")) {
+			return wiring.HookOff(pluginsOnly, path)
+		}
 		for _, key := range []string{"disableAllHooks", "allowManagedHooksOnly"} {
 			if wiring.Peek(path, document.JSON{}, key) == true {
-				return off(key, path)
+				return wiring.HookOff(key, path)
 			}
 		}
 	}
@@ -93,16 +98,23 @@ func (u userFiles) checkHooksRun(e *wiring.Editor, settings *wiring.File) error 
 	return nil
 }
 
-// switchedOn returns where a variable is true, or "".
-func (u userFiles) switchedOn(settings *wiring.File, variable string) string {
-	on := func(value string) bool {
-		return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(value))
-	}
+// managed returns the files of the machine's own settings, which outrank the user's.
+func (u userFiles) managed() []string {
+	return append(matching(u.SystemFile("claude-code", "managed-settings.d"), "*.json"), u.SystemFile("claude-code", "managed-settings.json"))
+}
+
+// setIn returns where a variable has a value that counts, or "".
+func (u userFiles) setIn(settings *wiring.File, variable string, counts func(any) bool) string {
 	switch {
-	case on(settings.Text("env", variable)):
+	case counts(settings.Get("env", variable)):
 		return settings.Path
-	case on(u.Getenv(variable)):
+	case counts(u.Getenv(variable)):
 		return "the environment"
+	}
+	for _, path := range append(u.managed(), u.state) {
+		if counts(wiring.Peek(path, document.JSON{}, "env", variable)) {
+			return path
+		}
 	}
 	return ""
 }
@@ -130,12 +142,17 @@ func (u userFiles) mcp(e *wiring.Editor) error {
 
 func (u userFiles) broker(e *wiring.Editor) error {
 	settings := e.Open(u.settings, document.JSON{})
-	for _, variable := range []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"} {
-		if where := u.switchedOn(settings, variable); where != "" {
-			return problem.Refused("%s in %s sends the model's traffic past the broker", variable, where).Hint("remove it, or pass --no-broker")
+	for _, cloud := range []string{"BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD"} {
+		if where := u.setIn(settings, "CLAUDE_CODE_USE_"+cloud, wiring.IsOn); where != "" {
+			return wiring.PastBroker("CLAUDE_CODE_USE_"+cloud, where)
 		}
 	}
-	key := wiring.Key{Provider: "anthropic", Upstream: u.Broker.Upstream(settings.Text("env", "ANTHROPIC_BASE_URL"))}
+	for _, path := range u.managed() {
+		if address := wiring.Peek(path, document.JSON{}, "env", addressVariable); address != nil && address != u.Broker.URL {
+			return wiring.PastBroker(addressVariable, path)
+		}
+	}
+	key := wiring.Key{Provider: "anthropic", Upstream: u.Broker.Upstream(cmp.Or(settings.Text("env", addressVariable), u.Getenv(addressVariable)))}
 	for _, variable := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"} {
 		settings.TakeKey(key, "env", variable)
 		settings.Set("", "env", variable) // One from the shell would outrank the helper.
@@ -146,7 +163,7 @@ func (u userFiles) broker(e *wiring.Editor) error {
 			e.Open(path, document.JSON{}).TakeKey(key, "primaryApiKey")
 		}
 	}
-	settings.Set(u.Broker.URL, "env", "ANTHROPIC_BASE_URL")
+	settings.Set(u.Broker.URL, "env", addressVariable)
 	settings.Set(wiring.ShellLine(u.Broker.TokenCommand), "apiKeyHelper")
 	if u.Broker.CAFile != "" {
 		settings.Set(u.Broker.CAFile, "env", "NODE_EXTRA_CA_CERTS")

@@ -9,6 +9,7 @@ import (
 	"github.com/sequester/sequester/adapters/internal/jsonhooks"
 	"github.com/sequester/sequester/adapters/internal/wiring"
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/adapters/internal/wiring/splice"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -86,12 +87,9 @@ func (u userFiles) hooks(e *wiring.Editor) error {
 }
 
 func (u userFiles) checkHooksRun(e *wiring.Editor) error {
-	off := func(key, where string) error {
-		return problem.Refused("%s in %s switches the hook off", key, where).Hint("remove that setting, or have it removed, and run this again")
-	}
 	config, requirements := u.config(e), u.SystemFile("codex", "requirements.toml")
 	if wiring.Peek(requirements, document.TOML{}, "allow_managed_hooks_only") == true {
-		return off("allow_managed_hooks_only", requirements)
+		return wiring.HookOff("allow_managed_hooks_only", requirements)
 	}
 	others := []string{requirements, u.SystemFile("codex", "managed_config.toml")}
 	if config.Get("features", "hooks") != true {
@@ -99,10 +97,10 @@ func (u userFiles) checkHooksRun(e *wiring.Editor) error {
 	}
 	for _, key := range []string{"hooks", "codex_hooks"} {
 		if config.Get("features", key) == false {
-			return off("features."+key, config.Path)
+			return wiring.HookOff("features."+key, config.Path)
 		}
 		if i := slices.IndexFunc(others, func(path string) bool { return wiring.Peek(path, document.TOML{}, "features", key) == false }); i >= 0 {
-			return off("features."+key, others[i])
+			return wiring.HookOff("features."+key, others[i])
 		}
 		if project := filepath.Join(".codex", "config.toml"); wiring.Peek(project, document.TOML{}, "features", key) == false {
 			e.Note("features.%s in %s switches the hook off in this project, once Codex trusts it", key, project)
@@ -144,14 +142,7 @@ func (u userFiles) broker(e *wiring.Editor) error {
 		return problem.Refused("the profile %.60q in %s sends the model's traffic past the broker", profile, config.Path).
 			Hint("remove its model_provider, or pass --no-broker")
 	}
-	present := cmp.Or(config.Text("model_provider"), "openai")
-	config.TakeKey(wiring.Key{Upstream: u.Broker.Upstream(config.Text("model_providers", present, "base_url"))},
-		"model_providers", present, "experimental_bearer_token")
-	login := e.Open(filepath.Join(u.folder, "auth.json"), document.JSON{})
-	login.TakeKey(wiring.Key{Provider: "openai", Upstream: u.Broker.Upstream(config.Text("openai_base_url"))}, "OPENAI_API_KEY")
-	if login.Text("auth_mode") == "apikey" {
-		login.Forget("auth_mode")
-	}
+	u.takeKeys(e, config)
 
 	config.Set(host.ServerName, "model_provider")
 	config.Set(document.Table{
@@ -162,4 +153,27 @@ func (u userFiles) broker(e *wiring.Editor) error {
 		e.Note("Codex takes its roots only from the environment: export CODEX_CA_CERTIFICATE=%s", wiring.ShellLine([]string{u.Broker.CAFile}))
 	}
 	return nil
+}
+
+// takeKeys takes the login's key, and that of the provider which Codex has used so far.
+func (u userFiles) takeKeys(e *wiring.Editor, config *wiring.File) {
+	present := document.Path{"model_providers", cmp.Or(config.Text("model_provider"), "openai")}
+	own := wiring.Key{Upstream: u.Broker.Upstream(config.Text(present.Child("base_url")...))}
+	config.TakeKey(own, present.Child("experimental_bearer_token")...)
+
+	login, key := e.Open(filepath.Join(u.folder, "auth.json"), document.JSON{}), own
+	if config.Get(present.Child("requires_openai_auth")...) != true { // With that, the login is the provider's own.
+		key = wiring.Key{Provider: "openai", Upstream: u.Broker.Upstream(config.Text("openai_base_url"))}
+	}
+	login.TakeKey(key, "OPENAI_API_KEY")
+	if login.Text("auth_mode") == "apikey" {
+		login.Forget("auth_mode")
+	}
+
+	if path := filepath.Join(u.folder, ".env"); wiring.Peek(path, splice.Dotenv) != nil {
+		env := e.Open(path, splice.Dotenv)
+		env.TakeKey(own, config.Text(present.Child("env_key")...))
+		env.TakeCopies()
+		env.NoteOtherKeys()
+	}
 }

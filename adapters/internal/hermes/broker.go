@@ -17,6 +17,10 @@ const ourProvider = "custom:" + host.ServerName
 
 // broker is a provider of its own, so that the user's entries stay as they are.
 func (u userFiles) broker(e *wiring.Editor) error {
+	managed := u.managed("config.yaml")
+	if chosen := wiring.Peek(managed, splice.YAML, "model", "provider"); chosen != nil && chosen != ourProvider {
+		return wiring.PastBroker("model.provider", managed)
+	}
 	config, env := u.config(e), e.Open(filepath.Join(u.folder, ".env"), splice.Dotenv)
 	u.takeKeys(e, config, env)
 
@@ -70,8 +74,8 @@ func (u userFiles) takeKeys(e *wiring.Editor, config, env *wiring.File) {
 	present := strings.ToLower(cmp.Or(config.Text("model", "provider"), "auto"))
 	login := e.Open(filepath.Join(u.folder, "auth.json"), document.JSON{})
 	// take has the keys that `hermes auth add` has pooled, too.
-	take := func(provider, vendor, address, variable string) {
-		env.TakeKnownKey(u.Broker.KeyOf(vendor, address), env, variable)
+	take := func(provider, vendor, address, name string) {
+		env.TakeKnownKey(u.Broker.KeyOf(vendor, address), env, name)
 		pool, _ := login.Get("credential_pool", provider).(document.List)
 		for i, entry := range pool {
 			if field(entry, "auth_type") == "api_key" {
@@ -81,16 +85,17 @@ func (u userFiles) takeKeys(e *wiring.Editor, config, env *wiring.File) {
 		}
 	}
 
+	variable := func(name string) string { return cmp.Or(env.Text(name), u.Getenv(name)) }
 	vendor, address := "", config.Text("model", "base_url")
 	switch present {
 	case "openai-api":
-		vendor, address = "openai", cmp.Or(address, env.Text("OPENAI_BASE_URL"))
+		vendor, address = "openai", cmp.Or(address, variable("OPENAI_BASE_URL"))
 		take(present, vendor, address, "OPENAI_API_KEY")
 	case "anthropic":
-		vendor, address = present, cmp.Or(address, env.Text("ANTHROPIC_BASE_URL"))
+		vendor, address = present, cmp.Or(address, variable("ANTHROPIC_BASE_URL"))
 		take(present, vendor, address, "ANTHROPIC_API_KEY")
 	case "auto", "openrouter":
-		take("openrouter", "", cmp.Or(env.Text("OPENROUTER_BASE_URL"), "https://openrouter.ai/api/v1"), "OPENROUTER_API_KEY")
+		take("openrouter", "", cmp.Or(variable("OPENROUTER_BASE_URL"), "https://openrouter.ai/api/v1"), "OPENROUTER_API_KEY")
 	case ourProvider:
 	default:
 		name := strings.TrimPrefix(present, "custom:")
@@ -103,7 +108,7 @@ func (u userFiles) takeKeys(e *wiring.Editor, config, env *wiring.File) {
 	config.TakeKnownKey(u.Broker.KeyOf(vendor, address), env, "model", "api_key")
 	env.TakeCopies() // A copy under OpenAI's name is not OpenAI's.
 	if u.Broker.StandsFor("openai") {
-		take("openai-api", "openai", env.Text("OPENAI_BASE_URL"), "OPENAI_API_KEY")
+		take("openai-api", "openai", variable("OPENAI_BASE_URL"), "OPENAI_API_KEY")
 	}
 	for _, file := range []*wiring.File{config, env, login} {
 		file.TakeCopies()

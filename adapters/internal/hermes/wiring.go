@@ -1,6 +1,7 @@
 package hermes
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"path/filepath"
@@ -128,11 +129,38 @@ func (u userFiles) hooks(e *wiring.Editor) error {
 	if err := wiring.CheckUnexpanded("Hermes", u.Hook...); err != nil {
 		return err
 	}
+	return u.checkHooksRun()
+}
+
+// managed returns a file of the machine's own settings. Each value there, a list too,
+// replaces the user's.
+func (u userFiles) managed(name string) string {
+	return filepath.Join(cmp.Or(strings.TrimSpace(u.Getenv("HERMES_MANAGED_DIR")), u.SystemFile("hermes")), name)
+}
+
+func (u userFiles) checkHooksRun() error {
 	const safeMode = "HERMES_SAFE_MODE"
-	saved, _ := wiring.Peek(filepath.Join(u.folder, ".env"), splice.Dotenv, safeMode).(string)
-	for _, value := range []string{saved, u.Getenv(safeMode)} {
-		if slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(value)) {
-			return problem.Refused("%s switches the hook off", safeMode).Hint("remove it from the environment and from .env in %s", u.folder)
+	if wiring.IsOn(u.Getenv(safeMode)) {
+		return wiring.HookOff(safeMode, "the environment")
+	}
+	for _, path := range []string{filepath.Join(u.folder, ".env"), u.managed(".env")} {
+		if wiring.IsOn(wiring.Peek(path, splice.Dotenv, safeMode)) {
+			return wiring.HookOff(safeMode, path)
+		}
+	}
+	managed := u.managed("config.yaml")
+	for _, c := range []struct {
+		list   document.Path
+		item   any
+		needed bool
+	}{
+		{document.Path{"hooks", beforeTool}, u.handler(beforeTool), true},
+		{document.Path{"plugins", "enabled"}, host.ServerName, true},
+		{document.Path{"plugins", "disabled"}, host.ServerName, false},
+	} {
+		list := wiring.Peek(managed, splice.YAML, c.list...)
+		if list != nil && holds(list, func(item any) bool { return document.Equal(item, c.item) }) != c.needed {
+			return wiring.HookOff(c.list.String(), managed)
 		}
 	}
 	return nil

@@ -44,7 +44,9 @@ func (e *Editor) backUp(f *File) error {
 
 func (e *Editor) redact(data []byte) []byte {
 	for _, key := range e.keys {
-		data = bytes.ReplaceAll(data, []byte(key.Secret), []byte(keyRemoved))
+		if !key.isWord() {
+			data = bytes.ReplaceAll(data, []byte(key.Secret), []byte(keyRemoved))
+		}
 	}
 	return keyLike.ReplaceAllLiteral(data, []byte(keyRemoved))
 }

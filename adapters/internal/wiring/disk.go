@@ -75,8 +75,11 @@ func (s stored) checkReplaceable() error {
 	return nil
 }
 
-// replace keeps the file's mode and owner. A new file is private.
-func (s stored) replace(data []byte) error {
+// othersBits are those of a mode that are not the owner's.
+const othersBits fs.FileMode = 0o077
+
+// replace keeps the file's owner, and its mode unless it is to be private. A new file is.
+func (s stored) replace(data []byte, private bool) error {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
 	}
@@ -89,7 +92,11 @@ func (s stored) replace(data []byte) error {
 			return err
 		}
 	}
-	return os.Chmod(s.path, s.info.Mode().Perm())
+	mode := s.info.Mode().Perm()
+	if private {
+		mode &^= othersBits
+	}
+	return os.Chmod(s.path, mode)
 }
 
 func (s stored) remove(folders []string) error {

@@ -108,15 +108,27 @@ func (e *Editor) Holding(text string) (paths []string) {
 	return paths
 }
 
-// Commit writes the files that were edited, each whole, and each after its backup. The
-// record goes first, so that whatever part is written can be undone.
-func (e *Editor) Commit() error {
-	edited := slices.DeleteFunc(slices.Clone(e.files), func(f *File) bool { return !f.changed() })
-	for _, f := range edited {
+func (e *Editor) edited() []*File {
+	return slices.DeleteFunc(slices.Clone(e.files), func(f *File) bool { return !f.changed() })
+}
+
+// CheckWritable refuses what Commit would, for a caller that has more to do before that.
+func (e *Editor) CheckWritable() error {
+	for _, f := range e.edited() {
 		if err := f.disk.checkReplaceable(); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// Commit writes the files that were edited, each whole, and each after its backup. The
+// record goes first, so that whatever part is written can be undone.
+func (e *Editor) Commit() error {
+	if err := e.CheckWritable(); err != nil {
+		return err
+	}
+	edited := e.edited()
 	if err := e.redactOldBackups(); err != nil {
 		return err
 	}
@@ -163,12 +175,12 @@ func (r record) joined(earlier record) record {
 	return r
 }
 
-func (f *File) changed() bool { return !bytes.Equal(f.doc.Bytes(), f.disk.data) }
+func (f *File) changed() bool { return f.exposed || !bytes.Equal(f.doc.Bytes(), f.disk.data) }
 
 func (f *File) write() error {
 	// A file that wiring made goes when nothing is left in it, not even a comment.
 	if f.Created && len(f.Changes) == 0 && len(bytes.Trim(f.doc.Bytes(), "{} \t\r\n")) == 0 {
 		return f.disk.remove(f.Folders)
 	}
-	return f.disk.replace(f.doc.Bytes())
+	return f.disk.replace(f.doc.Bytes(), f.exposed)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,8 @@ type File struct {
 	doc    *document.Document
 	// keys are where a provider's key was.
 	keys []document.Path
+	// exposed is true if it will hold a secret, and its mode lets others in.
+	exposed bool
 }
 
 // Get returns a plain value, or nil.
@@ -69,20 +72,43 @@ func (f *File) Forget(at ...string) {
 func (f *File) want(at document.Path, value *held) {
 	now := holding(f.doc.Get(at))
 	i := slices.IndexFunc(f.Changes, func(c change) bool { return !c.Item && slices.Equal(c.At, at) })
-	if i < 0 && now.equal(value) {
+	switch {
+	case i < 0 && now.equal(value):
 		return
-	} else if i < 0 {
+	case i < 0:
+		i, f.Changes = len(f.Changes), append(f.Changes, change{At: slices.Clone(at)})
+		fallthrough
+	case !now.equal(value) && !now.equal(f.Changes[i].Wrote) && f.isUsersChoice(now):
 		if now != nil && keyLike.MatchString(fmt.Sprint(now.Value)) {
 			f.editor.fail(problem.Input("%s in %s seems to hold a provider's key", at, f.Path).
 				Hint("give the key to `sequester key add`, delete that setting, and run this again"))
 		}
-		i, f.Changes = len(f.Changes), append(f.Changes, change{At: slices.Clone(at), Was: now})
+		f.Changes[i].Was = now
 	}
 	f.Changes[i].Wrote, f.Changes[i].wanted = value, true
 	if !now.equal(value) {
 		f.noteMade(at[:len(at)-1])
 		f.put(at, value)
 	}
+}
+
+// wiredLike knows a command, a broker's address or a token of an earlier wiring.
+var wiredLike = regexp.MustCompile(` --identity |/model/[^/]+$|^` + regexp.QuoteMeta(actor.TokenPrefix))
+
+// isUsersChoice tells a value that the user has put in place of ours, and that unwiring
+// should give back, from an altered form of ours.
+func (f *File) isUsersChoice(now *held) bool {
+	if now == nil || f.Format == (document.Text{}).Name() {
+		return false
+	}
+	_, ourEntry := now.Value.(document.Table)
+	return !ourEntry && !wiredLike.MatchString(fmt.Sprint(now.Value))
+}
+
+// keeps reports whether a text will be in the file, or in its record.
+func (f *File) keeps(text string) bool {
+	return bytes.Contains(f.Bytes(), []byte(text)) ||
+		slices.ContainsFunc(f.Changes, func(c change) bool { return c.Was != nil && strings.Contains(fmt.Sprint(c.Was.Value), text) })
 }
 
 func (f *File) put(at document.Path, value *held) {
@@ -139,6 +165,15 @@ type Key struct {
 	// Secret and File are filled in by TakeKey.
 	Secret, File string
 }
+
+var (
+	wordLike  = regexp.MustCompile(`^(?:[A-Za-z]+(?:-[A-Za-z]+)?|.{1,5})$`)
+	keysField = regexp.MustCompile(`(?i)(?:key|token)$`)
+)
+
+// isWord is true of the likes of "ollama" and "not-needed", which local servers take for
+// a key. The same word elsewhere is no copy.
+func (k Key) isWord() bool { return len(k.Secret) < 16 && wordLike.MatchString(k.Secret) }
 
 // TakeKey moves the provider's key at a path, if one is there, out of the file and into
 // Sequester. It is not put back, and no backup has it. Call it before a Set of the same
@@ -227,7 +262,9 @@ func (f *File) takeCopies(at document.Path) {
 			f.takeCopies(at.Item(i))
 		}
 	case string:
-		if slices.ContainsFunc(f.editor.keys, func(key Key) bool { return key.Secret == strings.TrimSpace(value) }) {
+		if slices.ContainsFunc(f.editor.keys, func(key Key) bool {
+			return key.Secret == strings.TrimSpace(value) && (!key.isWord() || keysField.MatchString(at.String()))
+		}) {
 			f.keys = append(f.keys, at)
 			f.put(at, nil)
 		}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,14 +75,16 @@ func (s *Session) Plan(hook, mcp []string, broker *Broker) (planned []Planned) {
 
 func (s *Session) checkSecrets(e *Editor) error {
 	for _, key := range e.keys {
-		if paths := e.Holding(key.Secret); len(paths) > 0 {
-			return problem.Refused("the provider's key from %s is also elsewhere in %s", key.File, paths[0]).
+		if i := slices.IndexFunc(e.files, func(f *File) bool { return f.keeps(key.Secret) }); i >= 0 && !key.isWord() {
+			return problem.Refused("the provider's key from %s is also elsewhere in %s", key.File, e.files[i].Path).
 				Hint("delete that other copy and run this again; no file was changed")
 		}
 	}
 	for _, f := range e.files {
-		if b := s.target.Broker; b != nil && f.disk.info != nil && f.disk.info.Mode()&0o044 != 0 && bytes.Contains(f.Bytes(), []byte(b.Token)) {
-			e.Note("other users may be able to read the actor's token: chmod 600 %s", safetext.ShellWord(f.Path))
+		if b := s.target.Broker; b != nil && f.disk.info != nil && f.disk.info.Mode()&othersBits != 0 && bytes.Contains(f.Bytes(), []byte(b.Token)) {
+			f.exposed = true
+			f.edited(nil)
+			e.Note("%s has the actor's token, so only its owner may read it", f.Path)
 		}
 	}
 	return nil

@@ -5,13 +5,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/sequester/sequester/adapters/internal/claude"
+	"github.com/sequester/sequester/adapters/internal/codex"
+	"github.com/sequester/sequester/adapters/internal/hermes"
 	"github.com/sequester/sequester/adapters/internal/jsonhooks"
 	"github.com/sequester/sequester/adapters/internal/wiring"
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/adapters/internal/wiring/splice"
 	"github.com/sequester/sequester/adapters/internal/wiring/wiringtest"
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/safetext"
@@ -21,7 +26,7 @@ const settings, state = ".claude/settings.json", ".claude.json"
 
 func newHome(t *testing.T, files wiringtest.Files) *wiringtest.Home {
 	h := wiringtest.New(t, claude.Wiring{}, files)
-	h.Env["SEQUESTER_ETC"], h.Broker.TokenCommand = t.TempDir(), []string{h.Program, "bearer"}
+	h.Broker.TokenCommand = []string{h.Program, "bearer"}
 	return h
 }
 
@@ -102,5 +107,104 @@ func TestOnlyTheAuthoritysOwnDenialProvesTheGate(t *testing.T) {
 		if err := s.Prove(t.Context()); (err == nil) != (answer == sound) {
 			t.Errorf("%+v: %v", answer, err)
 		}
+	}
+}
+
+func TestUnwiringGivesBackTheUsersLatestChoice(t *testing.T) {
+	h := newHome(t, wiringtest.Files{settings: `{"apiKeyHelper": "first"}`})
+	h.Wire()
+	for _, helper := range []string{"second", "/old/sequester bearer --identity /id.json"} {
+		h.Write(wiringtest.Files{settings: regexp.MustCompile(`("apiKeyHelper": ")[^"]*`).ReplaceAllString(h.Read(h.Dir)[settings], "${1}"+helper)})
+		h.Wire()
+	}
+	h.Unwire(wiringtest.Files{settings: `{"apiKeyHelper": "second"}`})
+}
+
+func TestAKeyIsKeptOutOfTheRecord(t *testing.T) {
+	newHome(t, wiringtest.Files{settings: `{"apiKeyHelper": "echo of-no-usual-shape", "env": {"ANTHROPIC_API_KEY": "of-no-usual-shape"}}`}).Refuses("is also elsewhere")
+}
+
+func TestAKeyIsForWhereTheHostSentIt(t *testing.T) {
+	const secret, upstream = "of-no-usual-shape", "https://relay.example/v1"
+	const relay = "model_provider = 'r'\n[model_providers.r]\nbase_url = '" + upstream + "'\n"
+	for _, c := range []struct {
+		host     wiring.Host
+		variable string
+		files    wiringtest.Files
+	}{
+		{claude.Wiring{}, "ANTHROPIC_BASE_URL", wiringtest.Files{settings: `{"env": {"ANTHROPIC_AUTH_TOKEN": "` + secret + `"}}`}},
+		{hermes.Wiring{}, "OPENAI_BASE_URL", wiringtest.Files{".hermes/.env": "OPENAI_API_KEY=" + secret}},
+		{codex.Wiring{}, "", wiringtest.Files{
+			".codex/config.toml": relay + "requires_openai_auth = true\n", ".codex/auth.json": `{"OPENAI_API_KEY": "` + secret + `"}`, ".codex/.env": "COPY=" + secret,
+		}},
+		{codex.Wiring{}, "", wiringtest.Files{".codex/config.toml": relay + "env_key = 'RELAY'\n", ".codex/.env": "RELAY=" + secret}},
+	} {
+		h := wiringtest.New(t, c.host, c.files)
+		h.Env[c.variable], h.Broker.TokenCommand = upstream, []string{h.Program, "bearer"}
+		if s, _ := h.Wire(); len(s.Keys()) != 1 || s.Keys()[0].Upstream != upstream {
+			t.Errorf("%q: took %+v", c.files, s.Keys())
+		}
+		h.Lacks(secret)
+	}
+}
+
+func TestAWordForAKeyIsNotHuntedInOtherSettings(t *testing.T) {
+	const config, kept = ".hermes/config.yaml", "memory: {embedder: ollama} # ollama is local\nmodel:\n  provider: custom\n  base_url: http://localhost:1/v1\n"
+	h := wiringtest.New(t, hermes.Wiring{}, wiringtest.Files{config: kept + "  api_key: ollama\n", ".hermes/.env": "OPENAI_API_KEY=ollama\nA=ollama\n"})
+	if s, _ := h.Wire(); len(s.Keys()) != 1 {
+		t.Errorf("took %+v", s.Keys())
+	}
+	for name, text := range h.Read(filepath.Join(h.Record, "backups")) {
+		if strings.HasPrefix(name, "config") && !strings.HasPrefix(text, kept) {
+			t.Errorf("the backup is %s", text)
+		}
+	}
+	h.Holds(config, splice.YAML, document.Table{"memory.embedder": "ollama", "model.api_key": nil})
+	h.Holds(".hermes/.env", splice.Dotenv, document.Table{"A": "ollama"})
+}
+
+func TestAFileWithTheTokenIsMadePrivate(t *testing.T) {
+	h := wiringtest.New(t, hermes.Wiring{}, wiringtest.Files{".hermes/.env": "A=b\n"})
+	path := filepath.Join(h.Dir, ".hermes/.env")
+	for range 2 { // The second time, only the mode has drifted.
+		if err := os.Chmod(path, 0o664); err != nil {
+			t.Fatal(err)
+		}
+		_, outcome := h.Wire()
+		if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 || !slices.Contains(outcome.Changed, path) {
+			t.Errorf("%v, %v, and %q changed", info, err, outcome.Changed)
+		}
+	}
+}
+
+func TestSettingsThatOutrankTheWiringAreRefused(t *testing.T) {
+	const off, past = "switches the hook off", "past the broker"
+	const claudes, hermess = "etc/claude-code/managed-settings.json", "etc/hermes/config.yaml"
+	for _, c := range []struct {
+		host            wiring.Host
+		file, text, why string
+	}{
+		{claude.Wiring{}, claudes, `{"strictPluginOnlyCustomization": true}`, off},
+		{claude.Wiring{}, claudes, `{"strictPluginOnlyCustomization": ["hooks"]}`, off},
+		{claude.Wiring{}, claudes, `{"env": {"CLAUDE_CODE_SIMPLE": "1"}}`, off},
+		{claude.Wiring{}, settings, `{"env": {"CLAUDE_CODE_SIMPLE": 1}}`, off},
+		{claude.Wiring{}, settings, `{"env": {"CLAUDE_CODE_SHELL_PREFIX": "true"}}`, "in the hook's place"},
+		{claude.Wiring{}, state, `{"env": {"CLAUDE_CODE_USE_MANTLE": "1"}}`, past},
+		{claude.Wiring{}, claudes, `{"env": {"ANTHROPIC_BASE_URL": "https://gateway.example"}}`, past},
+		{hermes.Wiring{}, hermess, "hooks: {pre_tool_call: [{command: theirs}]}", off},
+		{hermes.Wiring{}, hermess, "plugins: {enabled: []}", off},
+		{hermes.Wiring{}, hermess, "plugins: {disabled: [sequester]}", off},
+		{hermes.Wiring{}, hermess, "model: {provider: openrouter}", past},
+		{hermes.Wiring{}, "etc/hermes/.env", "HERMES_SAFE_MODE=1", off},
+	} {
+		h := wiringtest.New(t, c.host, wiringtest.Files{
+			claudes: `{"strictPluginOnlyCustomization": ["skills"]}`, hermess: "plugins: {enabled: [sequester], disabled: [other]}",
+		})
+		h.Env["SEQUESTER_ETC"] = filepath.Join(h.Dir, "etc")
+		if _, _, err := h.Plan(); err != nil {
+			t.Error(err)
+		}
+		h.Write(wiringtest.Files{c.file: c.text})
+		h.Refuses(c.why)
 	}
 }

@@ -2,10 +2,13 @@ package wiring
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
 )
 
@@ -35,6 +38,21 @@ func Peek(path string, format document.Format, at ...string) any {
 	}
 	value, _ := doc.Get(at)
 	return value
+}
+
+// IsOn reports whether a host takes a variable's value for true. In a file, it may be no string.
+func IsOn(value any) bool {
+	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(fmt.Sprint(value))))
+}
+
+// HookOff refuses a setting with which the host would not run the hook.
+func HookOff(setting, where string) error {
+	return problem.Refused("%s in %s switches the hook off", setting, where).Hint("remove that setting, or have it removed, and run this again")
+}
+
+// PastBroker refuses a setting that outranks the broker's address.
+func PastBroker(setting, where string) error {
+	return problem.Refused("%s in %s sends the model's traffic past the broker", setting, where).Hint("remove it, or pass --no-broker")
 }
 
 // ShellLine quotes a command for a shell.

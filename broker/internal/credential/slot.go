@@ -2,6 +2,7 @@ package credential
 
 import (
 	"bytes"
+	"crypto/subtle"
 	"errors"
 	"io/fs"
 	"os"
@@ -95,6 +96,12 @@ func (s Slot) Put(key []byte, record func() error) error {
 		return problem.Refused("store the key: %w", err)
 	}
 	return nil
+}
+
+// Holds reports whether key is the one that is stored.
+func (s Slot) Holds(key []byte) bool {
+	stored, err := s.unseal()
+	return err == nil && subtle.ConstantTimeCompare(stored, key) == 1
 }
 
 // Clear deletes the key, after record.

@@ -86,9 +86,6 @@ func (d *Document) Bytes() []byte {
 	return bytes.Clone(text)
 }
 
-// HasBOM reports whether the file starts with a byte order mark.
-func (d *Document) HasBOM() bool { return d.bom }
-
 // Get returns a copy of a value. The empty path is the whole document.
 func (d *Document) Get(at Path) (any, bool) {
 	value, found := Find(d.root, at)

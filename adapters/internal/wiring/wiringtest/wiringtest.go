@@ -35,7 +35,8 @@ type Home struct {
 // New makes a home that holds files.
 func New(t testing.TB, host wiring.Host, files Files) *Home {
 	h := &Home{
-		Dir: t.TempDir(), Env: map[string]string{}, Program: filepath.Join(t.TempDir(), "it's here"), Record: t.TempDir(), t: t, host: host,
+		Dir: t.TempDir(), Env: map[string]string{"SEQUESTER_ETC": t.TempDir()},
+		Program: filepath.Join(t.TempDir(), "it's here"), Record: t.TempDir(), t: t, host: host,
 		Broker: &wiring.Broker{
 			Provider: "openai-chat", API: "openai-chat", URL: "http://127.0.0.1:8479/model/openai-chat", Model: "usual", Token: actor.TokenPrefix + "token",
 		},
@@ -85,7 +86,7 @@ func (h *Home) User() wiring.User {
 }
 
 func (h *Home) session() *wiring.Session {
-	formats := []document.Format{document.JSON{}, document.Text{}, splice.YAML, splice.JSON5, splice.Dotenv}
+	formats := []document.Format{document.JSON{}, document.TOML{}, document.Text{}, splice.YAML, splice.JSON5, splice.Dotenv}
 	s, err := wiring.NewSession(h.host, formats, h.User(), h.Record)
 	h.must(err)
 	return s
