@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -69,6 +70,7 @@ type wirer struct {
 	damaged error
 	// holder is the name under which the host's folder is wired, if it is.
 	holder string
+	lock   *os.File
 	// providers is nil unless the caller is the authority's owner.
 	providers []actor.Provider
 	broker    *adapters.WiringBroker
@@ -104,6 +106,7 @@ type wireStage struct {
 }
 
 func (w *wirer) run(ctx context.Context, stages []wireStage) error {
+	defer func() { _ = w.lock.Close() }() // There may be none.
 	for _, stage := range stages {
 		step := WireStep{Name: stage.name}
 		if err := stage.do(ctx, &step); err != nil {

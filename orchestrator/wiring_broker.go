@@ -140,8 +140,13 @@ func (w *wirer) checkKeyAtHand() error {
 	if err != nil || provider.HasKey || w.deposited(provider.Name) {
 		return err
 	}
-	return problem.Refused("Sequester cannot call %s: %s", provider.Name, provider.Problem).
-		Hint("store a key with `sequester key add %s`, and run this again", provider.Name).
+	refusal := problem.Refused("Sequester cannot call %s: %s", provider.Name, provider.Problem)
+	for _, deposit := range w.deposits {
+		if _, err := w.findProvider(deposit.Provider); err == nil {
+			refusal = refusal.Hint("to use the key that is in the host's files, pass --provider %s", deposit.Provider)
+		}
+	}
+	return refusal.Hint("store a key with `sequester key add %s`, and run this again", provider.Name).
 		Hint("with a subscription and no key, pass --no-broker: %s", withoutBroker)
 }
 

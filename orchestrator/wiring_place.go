@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 
 	"github.com/sequester/sequester/adapters"
 	"github.com/sequester/sequester/internal/actor"
@@ -50,6 +51,11 @@ func (w *wirer) open() (err error) {
 	if err != nil {
 		return err
 	}
+	if !w.Check {
+		if w.lock, err = lockHost(dir, w.Host); err != nil {
+			return err
+		}
+	}
 	w.holder = holderOf(dir, w.Host, folder)
 	if w.Name, err = actor.ParseName(cmp.Or(w.Name, w.holder, w.Host)); err != nil {
 		return err
@@ -77,6 +83,21 @@ func (w *wirer) open() (err error) {
 		w.damaged, err = err, nil
 	}
 	return err
+}
+
+// lockHost keeps a second run from replacing the identity that the first is pairing.
+func lockHost(dir, host string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(filepath.Join(dir, "."+host+".lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		err = problem.Refused("another run is wiring or unwiring %s", host).Hint("let it end, and run this again")
+	}
+	return file, err
 }
 
 // holderOf returns the name under which a host's folder is wired, or "". A second actor

@@ -233,6 +233,9 @@ func TestWireRefusesAndChangesNothing(t *testing.T) {
 	k.run(0, "wire", "codex", "--check")
 	k.run(2, "wire", "codex", "--check", "--name", "../codex")
 	k.wantIn(k.run(2, "wire", "claude", "--name", "codex"), "that of a wired codex")
+	other := w.desk(map[string]string{".openclaw/openclaw.json": "{agents: {defaults: {model: 'anthropic/m'}}, env: {ANTHROPIC_API_KEY: '" + hostsOwnKey + "'}}"})
+	other.wantIn(other.run(3, "wire", "openclaw", "--provider", "openai"), "pass --provider anthropic")
+	k.env = append(k.env, "HOME="+k.home)
 	k.run(0, "actors", "remove", "codex")
 	k.wantIn(k.run(3, "wire", "codex"), "the owner has removed")
 }
@@ -329,6 +332,7 @@ func TestWireFromAContainerToTheAuthorityOutside(t *testing.T) {
 		t.Fatal(p.stdout.String())
 	}
 	k.wantNone(k.read(k.home, "claude/settings.json"), "hook")
+	w.wantIn(inside("unwire", "claude").exits(3), "another run is wiring")
 	w.run(0, "actors", "approve", code[1])
 	w.wantIn(p.exits(0), "sequester grant boxed 'tool:*' model:anthropic memory:boxed", "ok    gate")
 	w.wantScopes("boxed")
