@@ -73,6 +73,7 @@ func TestPairFromAnotherMachineOverTLS(t *testing.T) {
 	w := newWorld(t)
 	d := w.serveTLS(`authority: {listen: "127.0.0.1:0"}`)
 	away, url := d.remote(""), d.doorURL()
+	away.env = append(away.env, "SEQUESTER_CA=")
 	for _, refused := range []struct {
 		code int
 		why  string
@@ -90,7 +91,8 @@ func TestPairFromAnotherMachineOverTLS(t *testing.T) {
 		}
 	}
 
-	p := away.start("pair", "voice", "--authority", url+"/", "--ca", d.caFile, "--json", "--token")
+	away.env = append(away.env, "SEQUESTER_CA="+d.caFile)
+	p := away.start("pair", "voice", "--authority", url+"/", "--json", "--token")
 	w.run(0, "actors", "approve", p.showsCode())
 	var paired actorclient.Paired
 	w.must(json.Unmarshal([]byte(p.exits(0)), &paired))
