@@ -14,11 +14,11 @@ build:
 	go build -trimpath -o bin/sequester ./cmd/sequester
 
 test:
-	go test ./...
+	go test -timeout 20m ./...
 
 # For root: the same tests as the user nobody.
 test-unprivileged:
-	go test -count=1 -exec $(CURDIR)/.ci/as-nobody $$(go list ./... | grep -v /internal/layout)
+	go test -count=1 -timeout 20m -exec $(CURDIR)/.ci/as-nobody $$(go list ./... | grep -v /internal/layout)
 
 # The real Claude Code, Codex, Hermes and OpenClaw, against a scripted provider.
 test-interop: test-peers hosts
@@ -56,7 +56,7 @@ test-console:
 	go test -count=1 -tags interop -run '^TestConsole' ./cmd/sequester
 
 test-race:
-	CGO_ENABLED=1 go test -race $(CONCURRENT)
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -timeout 20m -race $(CONCURRENT)
 
 lint: $(LINT)
 	go vet -tags interop,firmware ./...

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -29,25 +28,6 @@ func quotedIn(text string) (spans []string) {
 		spans = append(spans, match[1])
 	}
 	return spans
-}
-
-func TestTheManualHasEveryReasonAndNoOther(t *testing.T) {
-	sources, err := filepath.Glob("../../internal/actor/*.go")
-	var defined, told []string
-	for _, path := range sources {
-		for _, match := range regexp.MustCompile(`Reason = "(\w+)"`).FindAllStringSubmatch((&world{T: t}).read(path), -1) {
-			defined = append(defined, match[1])
-		}
-	}
-	for row := range strings.Lines(authorityManual(t, "\n## Reasons\n", "\n## ")) {
-		if cells := strings.Split(row, "|"); len(cells) > 2 {
-			told = append(told, quotedIn(cells[1])...)
-		}
-	}
-	slices.Sort(defined)
-	if slices.Sort(told); err != nil || len(told) == 0 || !slices.Equal(told, defined) {
-		t.Errorf("the manual has\n%v\nand the code\n%v\n%v", told, defined, err)
-	}
 }
 
 func TestTheManualsExamplesDoWhatItSays(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -49,5 +50,26 @@ func TestManualNamesOnlyTestsAndFilesThatExist(t *testing.T) {
 				t.Errorf("%s: %v", page, err)
 			}
 		}
+	}
+}
+
+func TestManualHasEveryReasonOfTheAuthorityAndNoOther(t *testing.T) {
+	var defined, told []string
+	for name, source := range read(t, ".go") {
+		if path.Dir(name) != "internal/actor" {
+			continue
+		}
+		for _, match := range regexp.MustCompile(`Reason = "(\w+)"`).FindAllStringSubmatch(source, -1) {
+			defined = append(defined, match[1])
+		}
+	}
+	_, section, _ := strings.Cut(read(t, "authority.md")["docs/authority.md"], "\n## Reasons\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, firstCell := range regexp.MustCompile("(?m)^\\| `[^|]+").FindAllString(section, -1) {
+		told = append(told, regexp.MustCompile(`\w+`).FindAllString(firstCell, -1)...)
+	}
+	slices.Sort(defined)
+	if slices.Sort(told); len(told) == 0 || !slices.Equal(told, defined) {
+		t.Errorf("the manual has\n%v\nand the code\n%v", told, defined)
 	}
 }
