@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/sequester/sequester/broker/internal/credential"
 	"github.com/sequester/sequester/broker/internal/wire"
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/lazy"
 )
 
 // actorCall is one of an actor's requests on its way through a Switchboard.
@@ -94,8 +94,8 @@ func (c *actorCall) connect(r *http.Request) (KeySource, *failure) {
 
 // What may follow the path of the models: one model's name, and a query that turns pages.
 var (
-	modelName  = regexp.MustCompile(`^(/[A-Za-z0-9][\w.:@-]{0,127}){0,3}$`)
-	modelQuery = regexp.MustCompile(`^((beta|limit|after|after_id|before_id|client_version)=[\w.-]{1,128}(&|$)){0,6}$`)
+	modelName  = lazy.Regexp(`^(/[A-Za-z0-9][\w.:@-]{0,127}){0,3}$`)
+	modelQuery = lazy.Regexp(`^((beta|limit|after|after_id|before_id|client_version)=[\w.-]{1,128}(&|$)){0,6}$`)
 )
 
 // route returns the path that a request goes to, below the base URL.
@@ -108,7 +108,7 @@ func (c *actorCall) route(r *http.Request) (string, *failure) {
 	case posts && format.Count != "" && route == path.Join(format.Route, path.Base(format.Count)):
 		c.inquiry = true
 		return format.Count, c.checkEnvelope(r)
-	case r.Method == http.MethodGet && lists && modelName.MatchString(model) && modelQuery.MatchString(r.URL.RawQuery):
+	case r.Method == http.MethodGet && lists && modelName().MatchString(model) && modelQuery().MatchString(r.URL.RawQuery):
 		c.inquiry, c.client.format = true, format
 		return format.Models + model, nil
 	}

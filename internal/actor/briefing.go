@@ -2,10 +2,10 @@ package actor
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sequester/sequester/internal/lazy"
 	"github.com/sequester/sequester/internal/safetext"
 )
 
@@ -19,7 +19,7 @@ const (
 )
 
 // tagStart finds what a host or a model might take for markup around the notes.
-var tagStart = regexp.MustCompile(`<(\s*/|[\pL!?|_｜])`)
+var tagStart = lazy.Regexp(`<(\s*/|[\pL!?|_｜])`)
 
 // Briefing words memory for a model, and is empty if there is none. No note can pass for
 // anything but a note: each of its lines is marked, and it holds no tag and no invisible
@@ -67,7 +67,7 @@ func note(memory Memory) string {
 	return b.String()
 }
 
-func asText(line string) string { return tagStart.ReplaceAllString(safetext.Line(line), "&lt;$1") }
+func asText(line string) string { return tagStart().ReplaceAllString(safetext.Line(line), "&lt;$1") }
 
 // whatFits sets aside up to half of the room for the names of the notes that do not.
 func whatFits(notes, names []string, room int) string {

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"encoding/json"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
 	"github.com/sequester/sequester/adapters/internal/wiring/splice"
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/lazy"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -26,13 +26,13 @@ type Wiring struct{}
 // About implements wiring.Host.
 func (Wiring) About() host.About { return Adapter{}.About() }
 
-var profileName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+var profileName = lazy.Regexp(`^[a-z0-9][a-z0-9_-]*$`)
 
 // Folder follows `hermes profile use`, as Hermes does unless HERMES_HOME names a profile.
 func (Wiring) Folder(user wiring.User) string {
 	root := user.Folder("HERMES_HOME", ".hermes")
 	active, _ := wiring.Peek(filepath.Join(root, "active_profile"), document.Text{}, document.Whole).(string)
-	if active = strings.TrimSpace(active); active == "default" || !profileName.MatchString(active) || filepath.Base(filepath.Dir(root)) == "profiles" {
+	if active = strings.TrimSpace(active); active == "default" || !profileName().MatchString(active) || filepath.Base(filepath.Dir(root)) == "profiles" {
 		return root
 	}
 	return filepath.Join(root, "profiles", active)

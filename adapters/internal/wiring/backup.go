@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/internal/lazy"
 	"github.com/sequester/sequester/internal/wholefile"
 )
 
@@ -17,7 +17,7 @@ import (
 const keyRemoved = "key-removed"
 
 // keyLike keeps a key that no step took out of the record and the backups.
-var keyLike = regexp.MustCompile(`\bsk-[\w-]{20,}`)
+var keyLike = lazy.Regexp(`\bsk-[\w-]{20,}`)
 
 func (e *Editor) backups() string { return filepath.Join(e.dir, "backups") }
 
@@ -48,7 +48,7 @@ func (e *Editor) redact(data []byte) []byte {
 			data = bytes.ReplaceAll(data, []byte(key.Secret), []byte(keyRemoved))
 		}
 	}
-	return keyLike.ReplaceAllLiteral(data, []byte(keyRemoved))
+	return keyLike().ReplaceAllLiteral(data, []byte(keyRemoved))
 }
 
 // redactOldBackups is for a key that an earlier wiring, without the broker, left in place.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/lazy"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -79,7 +80,7 @@ func (f *File) want(at document.Path, value *held) {
 		i, f.Changes = len(f.Changes), append(f.Changes, change{At: slices.Clone(at)})
 		fallthrough
 	case !now.equal(value) && !now.equal(f.Changes[i].Wrote) && f.isUsersChoice(now):
-		if now != nil && keyLike.MatchString(fmt.Sprint(now.Value)) {
+		if now != nil && keyLike().MatchString(fmt.Sprint(now.Value)) {
 			f.editor.fail(problem.Input("%s in %s seems to hold a provider's key", at, f.Path).
 				Hint("give the key to `sequester key add`, delete that setting, and run this again"))
 		}
@@ -93,7 +94,7 @@ func (f *File) want(at document.Path, value *held) {
 }
 
 // wiredLike knows a command, a broker's address or a token of an earlier wiring.
-var wiredLike = regexp.MustCompile(` --identity |/model/[^/]+$|^` + regexp.QuoteMeta(actor.TokenPrefix))
+var wiredLike = lazy.Regexp(` --identity |/model/[^/]+$|^` + regexp.QuoteMeta(actor.TokenPrefix))
 
 // isUsersChoice tells a value that the user has put in place of ours, and that unwiring
 // should give back, from an altered form of ours.
@@ -102,7 +103,7 @@ func (f *File) isUsersChoice(now *held) bool {
 		return false
 	}
 	_, ourEntry := now.Value.(document.Table)
-	return !ourEntry && !wiredLike.MatchString(fmt.Sprint(now.Value))
+	return !ourEntry && !wiredLike().MatchString(fmt.Sprint(now.Value))
 }
 
 // keeps reports whether a text will be in the file, or in its record.
@@ -167,13 +168,13 @@ type Key struct {
 }
 
 var (
-	wordLike  = regexp.MustCompile(`^(?:[A-Za-z]+(?:-[A-Za-z]+)?|.{1,5})$`)
-	keysField = regexp.MustCompile(`(?i)(?:key|token)$`)
+	wordLike  = lazy.Regexp(`^(?:[A-Za-z]+(?:-[A-Za-z]+)?|.{1,5})$`)
+	keysField = lazy.Regexp(`(?i)(?:key|token)$`)
 )
 
 // isWord is true of the likes of "ollama" and "not-needed", which local servers take for
 // a key. The same word elsewhere is no copy.
-func (k Key) isWord() bool { return len(k.Secret) < 16 && wordLike.MatchString(k.Secret) }
+func (k Key) isWord() bool { return len(k.Secret) < 16 && wordLike().MatchString(k.Secret) }
 
 // TakeKey moves the provider's key at a path, if one is there, out of the file and into
 // Sequester. It is not put back, and no backup has it. Call it before a Set of the same
@@ -263,7 +264,7 @@ func (f *File) takeCopies(at document.Path) {
 		}
 	case string:
 		if slices.ContainsFunc(f.editor.keys, func(key Key) bool {
-			return key.Secret == strings.TrimSpace(value) && (!key.isWord() || keysField.MatchString(at.String()))
+			return key.Secret == strings.TrimSpace(value) && (!key.isWord() || keysField().MatchString(at.String()))
 		}) {
 			f.keys = append(f.keys, at)
 			f.put(at, nil)

@@ -1,10 +1,10 @@
 package wiring
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sequester/sequester/internal/lazy"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -12,7 +12,7 @@ import (
 // people share, holds no secret.
 const TokenVariable = "SEQUESTER_BROKER_KEY"
 
-var reference = regexp.MustCompile(`^\$\{(\w+)\}$`)
+var reference = lazy.Regexp(`^\$\{(\w+)\}$`)
 
 // KeyOf describes a key that a host sends to baseURL or, without one, to a vendor's usual
 // address. It is the zero Key if that does not tell where the key may be sent.
@@ -36,7 +36,7 @@ func (b Broker) StandsFor(vendor string) bool {
 // TakeKnownKey is TakeKey for a result of KeyOf, and for a host that expands ${NAME} from
 // a .env file. A key of unknown purpose stays, or it might go to the wrong provider.
 func (f *File) TakeKnownKey(key Key, env *File, at ...string) {
-	switch name := reference.FindStringSubmatch(f.Text(at...)); {
+	switch name := reference().FindStringSubmatch(f.Text(at...)); {
 	case f.Text(at...) == "":
 	case key == Key{}:
 		f.editor.Note("%s keeps %s, which the broker does not stand in for", f.Path, strings.Join(at, "."))

@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/sequester/sequester/internal/lazy"
 )
 
 // JSON may have comments and trailing commas.
@@ -55,7 +56,7 @@ func (JSON) Delete(text []byte, at Path) ([]byte, error) {
 // maxNesting keeps a recursive parser within its stack.
 const maxNesting = 10_000
 
-var jsonPlace = regexp.MustCompile(`line \d+, column \d+`)
+var jsonPlace = lazy.Regexp(`line \d+, column \d+`)
 
 func parseJSON(text []byte) (hujson.Value, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
@@ -66,7 +67,7 @@ func parseJSON(text []byte) (hujson.Value, error) {
 	}
 	tree, err := hujson.Parse(text)
 	if err != nil { // Its own message may quote a secret.
-		return tree, fmt.Errorf("%s: it is not JSON", jsonPlace.FindString(err.Error()))
+		return tree, fmt.Errorf("%s: it is not JSON", jsonPlace().FindString(err.Error()))
 	}
 	return tree, nil
 }

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/sequester/sequester/internal/lazy"
 )
 
 // TOML is edited a statement at a time: a header, or a key with its value.
@@ -262,12 +263,12 @@ func keyValue(keys Path, value any) (string, error) {
 	return dotted(keys) + " = " + written + "\n", err
 }
 
-var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+var bareKey = lazy.Regexp(`^[A-Za-z0-9_-]+$`)
 
 func dotted(keys Path) string {
 	words := slices.Clone(keys)
 	for i, key := range keys {
-		if !bareKey.MatchString(key) {
+		if !bareKey().MatchString(key) {
 			words[i] = quoted(key)
 		}
 	}

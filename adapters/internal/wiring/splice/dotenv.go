@@ -2,9 +2,10 @@ package splice
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sequester/sequester/internal/lazy"
 )
 
 // dotenvSyntax is a .env file: a flat map of texts, in which no variable is
@@ -13,15 +14,15 @@ import (
 type dotenvSyntax struct{}
 
 var (
-	assignment = regexp.MustCompile(`^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*` +
+	assignment = lazy.Regexp(`^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*` +
 		`(?:("(?s:\\.|[^"\\])*"|'[^']*')[ \t]*(?:#[^\r\n]*)?|([^\r\n]*?)(?:[ \t]+#[^\r\n]*|[ \t]*))(?:[\r\n]|$)`)
-	bareValue = regexp.MustCompile(`^[\w./:@+,=-]*$`)
+	bareValue = lazy.Regexp(`^[\w./:@+,=-]*$`)
 )
 
 func (dotenvSyntax) read(text string) (map[string]any, *node, error) {
 	meaning, root := map[string]any{}, &node{shape: block}
 	for at := 0; at < len(text); at++ {
-		match := assignment.FindStringSubmatchIndex(text[at:])
+		match := assignment().FindStringSubmatchIndex(text[at:])
 		if match == nil {
 			at = lineEnd(text, at)
 			continue
@@ -48,7 +49,7 @@ func (dotenvSyntax) apply(text string, root *node, c change) (string, error) {
 	if !isText && c.verb != drop {
 		return "", errors.New("it can only be text")
 	}
-	if !bareValue.MatchString(value) {
+	if !bareValue().MatchString(value) {
 		value = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(value) + `"`
 	}
 	if c.verb == add {

@@ -4,14 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sequester/sequester/internal/lazy"
 )
 
 type json5Syntax struct{}
 
-var bareKey = regexp.MustCompile(`^[A-Za-z_$][\w$]*$`)
+var bareKey = lazy.Regexp(`^[A-Za-z_$][\w$]*$`)
 
 func (json5Syntax) apply(text string, root *node, c change) (string, error) {
 	spelling, step := json5Spelling{}, "  "
@@ -33,7 +34,7 @@ func (json5Syntax) apply(text string, root *node, c change) (string, error) {
 type json5Spelling struct{ bare bool }
 
 func (s json5Spelling) key(key string) string {
-	if s.bare && bareKey.MatchString(key) {
+	if s.bare && bareKey().MatchString(key) {
 		return key
 	}
 	return s.value(key, "")

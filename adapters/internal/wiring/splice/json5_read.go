@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -14,6 +13,7 @@ import (
 	"github.com/tdewolff/parse/v2/js"
 
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/internal/lazy"
 )
 
 // json5Reader holds one token of a JavaScript lexer. JSON5 is a subset of that language.
@@ -139,9 +139,9 @@ func (r *json5Reader) collection(closer js.TokenType, member func(*item) error) 
 }
 
 var (
-	json5Decimal = regexp.MustCompile(`^[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$`)
-	json5Other   = regexp.MustCompile(`^[+-]?(0[xX][[:xdigit:]]+|Infinity|NaN)$`)
-	json5Escapes = regexp.MustCompile(`(?s)(\\u[[:xdigit:]]{4})+|\\(x[[:xdigit:]]{2}|0\d|\r\n|.)`)
+	json5Decimal = lazy.Regexp(`^[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?$`)
+	json5Other   = lazy.Regexp(`^[+-]?(0[xX][[:xdigit:]]+|Infinity|NaN)$`)
+	json5Escapes = lazy.Regexp(`(?s)(\\u[[:xdigit:]]{4})+|\\(x[[:xdigit:]]{2}|0\d|\r\n|.)`)
 )
 
 func json5Scalar(token string) (any, bool) {
@@ -152,18 +152,18 @@ func json5Scalar(token string) (any, bool) {
 		return token == "true", true
 	case len(token) >= 2 && (token[0] == '"' || token[0] == '\''):
 		return unescape(token[1 : len(token)-1])
-	case json5Decimal.MatchString(token):
+	case json5Decimal().MatchString(token):
 		return document.Plain(json.Number(token)), true
 	}
-	if whole, err := strconv.ParseInt(token, 0, 64); err == nil && json5Other.MatchString(token) {
+	if whole, err := strconv.ParseInt(token, 0, 64); err == nil && json5Other().MatchString(token) {
 		return whole, true
 	}
-	return token, json5Other.MatchString(token) // JSON has no such number.
+	return token, json5Other().MatchString(token) // JSON has no such number.
 }
 
 func unescape(spelled string) (text string, ok bool) {
 	ok = true
-	text = json5Escapes.ReplaceAllStringFunc(spelled, func(escape string) string {
+	text = json5Escapes().ReplaceAllStringFunc(spelled, func(escape string) string {
 		switch letter := escape[1]; {
 		case (letter == 'u' || letter == 'x') && len(escape) > 2:
 			var units []uint16
