@@ -105,7 +105,11 @@ func sequestered(b *testing.B, host string, model *provider.Server) func() time.
 func unsequestered(b *testing.B, host string, model *provider.Server) func() time.Duration {
 	source, err := adapters.Find(b.Context(), host)
 	check(b, err)
-	runtime := &runtimes.Runtime{Entry: source.Entry}
+	store, err := runtimes.Open(runtimes.Options{Dir: b.TempDir()})
+	check(b, err)
+	runtime, err := store.Collect(b.Context(), source)
+	check(b, err)
+	b.Cleanup(runtime.Close)
 	brief := review.Brief{Door: model.URL, Model: hostModel, Instructions: "Review.", Prompt: "Review this change.", OutputTokens: 16_000}
 	boundary, err := adapters.Lookup(host).Furnish(runtime, brief, b.TempDir())
 	check(b, err)
@@ -114,9 +118,7 @@ func unsequestered(b *testing.B, host string, model *provider.Server) func() tim
 	var launch struct{ Argv, Env []string }
 	check(b, json.Unmarshal(input, &launch))
 
-	argv := strings.Fields("bwrap --unshare-pid --new-session --proc /proc --dev /dev --tmpfs /tmp --tmpfs /home/peer --dir /work --chdir /work " +
-		"--ro-bind /usr/lib /usr/lib --ro-bind /lib /lib --ro-bind-try /lib64 /lib64")
-	argv = append(argv, "--ro-bind", source.Programs[0].From, source.Programs[0].To)
+	argv := strings.Fields("bwrap --unshare-pid --new-session --proc /proc --dev /dev --tmpfs /tmp --tmpfs /home/peer --dir /work --chdir /work")
 	for _, mount := range boundary.Mounts {
 		if !slices.Contains([]string{"managed-settings.json", "requirements.toml"}, filepath.Base(mount.Target)) {
 			argv = append(argv, "--ro-bind", mount.Source, mount.Target)
