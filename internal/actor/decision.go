@@ -9,7 +9,7 @@ import (
 // Via is the place where a call was judged.
 type Via string
 
-// One act may pass the first three, in this order, and is charged at the first.
+// One act may pass each of the first three, and is charged where it comes first.
 const (
 	ViaCheck  Via = "check"  // the actor asked beforehand
 	ViaWire   Via = "wire"   // the broker saw the call in a model's reply

@@ -69,14 +69,16 @@ const (
 	maxActs = 1024
 )
 
-// gates are the places that one act may pass, in order.
+// gates are the places that one act may pass. The hook ends it. The check comes after the
+// wire when a model sends both calls in one reply.
 var gates = []actor.Via{actor.ViaCheck, actor.ViaWire, actor.ViaHook}
 
-// act is a call that was charged or approved at one gate, and may pass each later gate once.
+// act is a call that was charged or approved at one gate, and may pass each other gate once.
 type act struct {
 	ID     string      `json:"id"`
-	Via    actor.Via   `json:"via"`
-	CallID string      `json:"call_id"`
+	Passed []actor.Via `json:"passed"`
+	// CallID is set by the wire, and the hook must then have the same.
+	CallID string      `json:"call_id,omitempty"`
 	Spend  actor.Scope `json:"spend,omitempty"`
 	Amount actor.Money `json:"amount,omitzero"`
 	// Approved is the fingerprint of the call that the owner approved.
@@ -87,7 +89,7 @@ type act struct {
 // earlierAct finds the act that q continues. A charge goes by its scope and amount, since
 // hosts rename tools and models reword a memo. An approval goes by the whole call.
 func (m *member) earlierAct(q *question, now time.Time, needsApproval bool) (best *act) {
-	if q.spend == "" && !needsApproval || !slices.Contains(gates[1:], q.via) {
+	if q.spend == "" && !needsApproval || !slices.Contains(gates, q.via) {
 		return nil
 	}
 	var fingerprint string
@@ -98,14 +100,14 @@ func (m *member) earlierAct(q *question, now time.Time, needsApproval bool) (bes
 		if a.Approved == fingerprint {
 			score += 2
 		}
-		if a.Via == actor.ViaWire {
+		if a.CallID != "" {
 			score++
 		}
 		return score
 	}
 	for _, a := range m.acts {
 		switch {
-		case slices.Index(gates, a.Via) >= slices.Index(gates, q.via), a.Via == actor.ViaWire && a.CallID != q.callID:
+		case slices.Contains(a.Passed, q.via), q.via == actor.ViaHook && a.CallID != "" && a.CallID != q.callID:
 		case a.Spend != q.spend, a.Amount != q.amount, q.spend == "" && a.Approved != fingerprint:
 		case now.Sub(a.Began) >= actLife, q.policy.day(a.Began) != q.policy.day(now), a.Began.Before(m.lostSpend):
 		case best == nil, fit(a) > fit(*best), fit(a) == fit(*best) && a.Began.Before(best.Began):
@@ -127,7 +129,10 @@ func (c *change) carry(q *question, earlier *act, approved bool) string {
 			c.drop(item{Act: new(old)})
 		}
 	}
-	a.Via, a.CallID = q.via, q.callID
+	a.Passed = append(slices.Clone(a.Passed), q.via)
+	if q.via == actor.ViaWire {
+		a.CallID = q.callID
+	}
 	if approved {
 		a.Approved = q.fingerprint()
 	}

@@ -83,6 +83,17 @@ func TestOneChargeCarriesOneActThroughEachGateOnce(t *testing.T) {
 	a.pays(actor.ViaHook, "5", "", actor.WithinDailyCap)
 }
 
+func TestACheckInTheSameReplyAsItsPaymentIsNotChargedAgain(t *testing.T) {
+	a := newHome(t).shopper()
+	a.pays(actor.ViaWire, "30", "call", actor.WithinDailyCap)
+	a.pays(actor.ViaCheck, "30", "", actor.AlreadyCharged)
+	a.pays(actor.ViaWire, "30", "second", actor.WithinDailyCap)
+	a.pays(actor.ViaHook, "30", "call", actor.AlreadyCharged)
+	a.pays(actor.ViaHook, "30", "second", actor.AlreadyCharged)
+	a.pays(actor.ViaCheck, "30", "", actor.WithinDailyCap)
+	a.hasSpent("90")
+}
+
 func TestAPaymentNeedsItsScopesItsAmountAndItsCurrency(t *testing.T) {
 	h := newHome(t)
 	h.agent("tools", "tool:*").pays(actor.ViaHook, "1", "", actor.NotGranted)

@@ -10,11 +10,11 @@ import (
 // actorTables are what the log has said of actors. All but the first two are keyed under
 // an actor's pairing, so that pairing again begins with nothing.
 type actorTables struct {
-	pairings     table[pairing] // by pseudonym
-	nonces       table[bool]    // by key and nonce
-	scopes       table[bool]    // true while granted
-	capabilities table[int64]   // the expiry, or 0 once revoked
-	acts         table[actor.Via]
+	pairings     table[pairing]     // by pseudonym
+	nonces       table[bool]        // by key and nonce
+	scopes       table[bool]        // true while granted
+	capabilities table[int64]       // the expiry, or 0 once revoked
+	acts         table[[]actor.Via] // the gates passed
 	holds        table[holdState]
 	modelCalls   table[bool] // by pseudonym and entry; true until its usage
 }
@@ -22,7 +22,7 @@ type actorTables struct {
 func newActorTables(s *scratch) actorTables {
 	return actorTables{
 		table[pairing]{s, "a"}, table[bool]{s, "n"}, table[bool]{s, "s"}, table[int64]{s, "b"},
-		table[actor.Via]{s, "x"}, table[holdState]{s, "h"}, table[bool]{s, "u"},
+		table[[]actor.Via]{s, "x"}, table[holdState]{s, "h"}, table[bool]{s, "u"},
 	}
 }
 
@@ -129,18 +129,25 @@ func (p *replay) followAct(a pairing, r actor.PermissionRecord) {
 		}
 		return
 	}
-	gates := []actor.Via{actor.ViaCheck, actor.ViaWire, actor.ViaHook}
-	last := p.actors.acts.at(a.own(r.Act))
+	passed := p.actors.acts.at(a.own(r.Act))
 	switch {
-	case *last == "" && !r.Charged && r.Held == "":
+	case len(*passed) == 0 && !r.Charged && r.Held == "":
 		p.violate(ChargedOnce, "act %s was never charged or approved", r.Act)
-	case *last == "":
+	case len(*passed) == 0:
 	case r.Charged:
 		p.violate(ChargedOnce, "act %s is charged twice", r.Act)
-	case !slices.Contains(gates, *last) || slices.Index(gates, r.Via) <= slices.Index(gates, *last):
-		p.violate(ChargedOnce, "act %s passes %s after %s", r.Act, r.Via, *last)
+	case !mayFollow(*passed, r.Via):
+		p.violate(ChargedOnce, "act %s passes %s after %s", r.Act, r.Via, *passed)
 	}
-	*last = r.Via
+	if !slices.Contains(*passed, r.Via) {
+		*passed = append(*passed, r.Via)
+	}
+}
+
+// mayFollow lets a check and the wire come in either order, and then the hook.
+func mayFollow(passed []actor.Via, next actor.Via) bool {
+	isLast := func(via actor.Via) bool { return via != actor.ViaCheck && via != actor.ViaWire }
+	return !slices.Contains(passed, next) && !slices.ContainsFunc(passed, isLast) && (!isLast(next) || next == actor.ViaHook)
 }
 
 // A hold is keyed by the pseudonym, since its end may come after a removal.

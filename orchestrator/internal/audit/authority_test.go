@@ -100,6 +100,12 @@ var authorityBreaches = []breachCase{
 	{ChargedOnce, "for two acts", func(s *story) entry.Entry {
 		return last(granted(s).allows(actor.ViaCheck, charging), s.allows(actor.ViaHook, continuing), s.allows(actor.ViaHook, continuing))
 	}},
+	{ChargedOnce, "for two checks", func(s *story) entry.Entry {
+		return last(granted(s).allows(actor.ViaCheck, charging), s.allows(actor.ViaWire, continuing), s.allows(actor.ViaCheck, continuing))
+	}},
+	{ChargedOnce, "for a check after the act", func(s *story) entry.Entry {
+		return last(granted(s).allows(actor.ViaHook, charging), s.allows(actor.ViaCheck, continuing))
+	}},
 	{ChargedOnce, "with no act", func(s *story) entry.Entry {
 		return granted(s).allows(actor.ViaHook, func(r *permission) { r.Reason = actor.AlreadyCharged })
 	}},
@@ -132,8 +138,8 @@ var authorityBreaches = []breachCase{
 func TestAnHonestAuthorityPasses(t *testing.T) {
 	s := granted(newStory())
 	s.mints(someID, "", actor.ChangeMinted, noon+9)
-	s.allows(actor.ViaCheck, withCapability, charging)
-	s.allows(actor.ViaWire, continuing)
+	s.allows(actor.ViaWire, withCapability, charging)
+	s.allows(actor.ViaCheck, continuing)
 	s.allows(actor.ViaHook, continuing)
 	s.allows(actor.ViaHook, holding)
 	s.answers(true)
