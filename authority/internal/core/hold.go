@@ -61,19 +61,21 @@ func (c *Caller) hold(q *question, v verdict) verdict {
 	return v
 }
 
-func (c *Caller) awaitOwner(ctx context.Context, q *question) actor.Reason {
+func (c *Caller) awaitOwner(ctx context.Context, q *question) (answer actor.Reason) {
 	timeout := time.NewTimer(q.policy.holdTimeout())
 	defer timeout.Stop()
 	select {
-	case answer := <-q.waiting:
-		return answer
+	case answer = <-q.waiting:
 	case <-timeout.C:
 	case <-ctx.Done():
 	case <-c.authority.holding.Done():
 	}
-	c.authority.release(q.held, actor.ApprovalTimedOut)
-	// An answer that took the call just before stands, unless nobody is left to act on it.
-	if answer := <-q.waiting; ctx.Err() == nil {
+	if answer == "" {
+		c.authority.release(q.held, actor.ApprovalTimedOut)
+		answer = <-q.waiting // The owner may have taken the call just before.
+	}
+	// An answer stands unless nobody is left to act on it.
+	if ctx.Err() == nil {
 		return answer
 	}
 	return actor.ApprovalTimedOut
