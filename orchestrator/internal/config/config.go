@@ -3,15 +3,14 @@
 package config
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/sequester/sequester/adapters"
 	"github.com/sequester/sequester/broker"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/orchestrator/internal/yamlfile"
 	"github.com/sequester/sequester/packets"
 	"github.com/sequester/sequester/probes"
 )
@@ -116,6 +115,16 @@ func defaults() *file {
 	}
 }
 
+// parse reads a config over the defaults.
+func parse(path string, data []byte) (*file, error) {
+	f := defaults()
+	f.path = path
+	if err := yamlfile.Decode(f.source(), data, f); err != nil {
+		return nil, err
+	}
+	return f, f.validate()
+}
+
 // validate checks every setting, used by this run or not.
 func (f *file) validate() error {
 	if err := oneOf("host", f.Host, adapters.Hosts()); err != nil {
@@ -195,18 +204,14 @@ func checkBackend(name keyword) error {
 }
 
 func oneOf(kind string, value keyword, choices []string) error {
-	if slices.Contains(choices, string(value)) {
-		return nil
-	}
-	return problem.Input("unknown %s %q; did you mean %q?", kind, value, nearest(string(value), choices)).
-		Hint("the choices are %s", strings.Join(choices, ", "))
+	return yamlfile.OneOf(kind, string(value), choices)
 }
 
 // at places err on the line of the named value.
-func (f *file) at(name string, err error) error { return f.onLine(f.lines[name], err) }
+func (f *file) at(name string, err error) error { return f.source().OnLine(f.lines[name], err) }
 
-func (f *file) onLine(line int, err error) error {
-	return problem.Input("%s, line %d: %w", f.path, line, err)
+func (f *file) source() *yamlfile.File {
+	return &yamlfile.File{Kind: "config", Path: f.path, Version: formatVersion, Lines: f.lines}
 }
 
-func item(list string, index int) string { return fmt.Sprintf("%s[%d]", list, index) }
+func item(list string, index int) string { return yamlfile.Item(list, index) }

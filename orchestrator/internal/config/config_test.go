@@ -12,6 +12,7 @@ import (
 
 	"github.com/sequester/sequester/broker"
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/orchestrator/internal/yamlfile"
 	"github.com/sequester/sequester/packets"
 )
 
@@ -217,7 +218,7 @@ func TestManualHasEveryKeyAndItsExampleLoads(t *testing.T) {
 		if section.Kind() != reflect.Struct {
 			return
 		}
-		for i, key := range keysOf(section) {
+		for i, key := range yamlfile.KeysOf(section) {
 			if !strings.Contains(pages[page], "`"+key+"`") && !strings.Contains(pages[page], "`"+parent+"."+key+"`") {
 				t.Errorf("docs/%s lacks %s", page, key)
 			}

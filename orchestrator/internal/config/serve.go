@@ -233,7 +233,7 @@ func bound(given, fallback int64) int64 { return max(cmp.Or(given, fallback), 0)
 // ceiling is a whole number above zero, or "unlimited".
 type ceiling int64
 
-func (c *ceiling) set(text string) error {
+func (c *ceiling) Set(text string) error {
 	if toKeyword(text) == "unlimited" {
 		*c = unbounded
 		return nil
@@ -249,12 +249,12 @@ func (c *ceiling) set(text string) error {
 // moneyCeiling is an amount above zero, or "unlimited".
 type moneyCeiling money
 
-func (c *moneyCeiling) set(text string) error {
+func (c *moneyCeiling) Set(text string) error {
 	if toKeyword(text) == "unlimited" {
 		*c = unbounded
 		return nil
 	}
-	if err := (*money)(c).set(text); err != nil || *c == 0 {
+	if err := (*money)(c).Set(text); err != nil || *c == 0 {
 		return errors.New("an amount above zero with no currency sign, such as 25.00, or unlimited")
 	}
 	return nil
@@ -263,7 +263,7 @@ func (c *moneyCeiling) set(text string) error {
 // lifetime is a duration that may also be whole days, or "forever".
 type lifetime duration
 
-func (l *lifetime) set(text string) error {
+func (l *lifetime) Set(text string) error {
 	word := strings.ReplaceAll(string(toKeyword(text)), " ", "")
 	digits, inDays := strings.CutSuffix(word, "d")
 	days, err := strconv.ParseUint(digits, 10, 16)
@@ -272,7 +272,7 @@ func (l *lifetime) set(text string) error {
 		*l = unbounded
 	case inDays && err == nil && days > 0:
 		*l = lifetime(time.Duration(days) * day)
-	case (*duration)(l).set(text) != nil:
+	case (*duration)(l).Set(text) != nil:
 		return errors.New("a time above zero with its unit, such as 12h or 30d, or forever")
 	}
 	return nil

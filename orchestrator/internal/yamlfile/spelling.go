@@ -1,6 +1,21 @@
-package config
+package yamlfile
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/internal/safetext"
+)
+
+// OneOf refuses a value that is not among the choices, and names the nearest.
+func OneOf(kind, value string, choices []string) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return problem.Input("unknown %s %q; did you mean %q?", kind, safetext.Clip(value, 80), nearest(value, choices)).
+		Hint("the choices are %s", strings.Join(choices, ", "))
+}
 
 // nearest returns the choice with the fewest edits from word. Of equals it
 // returns the first, and of none the empty string.
