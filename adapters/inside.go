@@ -20,7 +20,10 @@ import (
 	"github.com/sequester/sequester/isolation"
 )
 
-const programTask = "program"
+const (
+	programTask = "program"
+	workTask    = "work"
+)
 
 // Tasks returns the parts of the Task Hosts that run inside a sandbox. Checks
 // takes no input and returns its findings as JSON, and Builtin takes its brief as
@@ -38,6 +41,13 @@ func Tasks() map[string]isolation.Task {
 			return builtin.Run(ctx, brief, os.DirFS("/"))
 		}),
 		programTask: taking(program.Run),
+		workTask: func(ctx context.Context, encoded []byte) ([]byte, error) {
+			var shift program.Shift
+			if err := json.Unmarshal(encoded, &shift); err != nil {
+				return nil, err
+			}
+			return program.Work(ctx, shift)
+		},
 	}
 }
 

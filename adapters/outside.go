@@ -83,39 +83,41 @@ func (o *Outside) Dialect() review.Dialect { return o.adapter }
 // writes the read-only files of its config into dir.
 func (o *Outside) Furnish(runtime *runtimes.Runtime, brief review.Brief, dir string) (isolation.Boundary, error) {
 	boundary := isolation.Boundary{Proc: o.adapter.About().Proc}
-	self, err := os.Executable()
-	if err != nil {
-		return boundary, err
-	}
 	files, err := o.adapter.Config(brief)
 	if err != nil {
 		return boundary, err
 	}
-	boundary.Mounts = append(boundary.Mounts, isolation.Mount{Source: self, Target: host.Hook}, isolation.Mount{Source: self, Target: host.ToolServer})
+	files = append([]host.File{{Path: host.Hook, Self: true}, {Path: host.ToolServer, Self: true}}, files...)
+	boundary.Mounts, err = mount(runtime, files, dir, review.PacketDir, review.ContextDir)
+	return boundary, err
+}
+
+// mount returns the mounts of a runtime and of the files outside HOME, which it writes
+// into dir. They keep clear of the places in taken.
+func mount(runtime *runtimes.Runtime, files []host.File, dir string, taken ...string) ([]isolation.Mount, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	var mounts []isolation.Mount
 	for i, file := range files {
 		mount := isolation.Mount{Source: filepath.Join(dir, strconv.Itoa(i)), Target: file.Path}
 		switch {
 		case inHome(file):
 			continue
-		case file.Shell:
+		case file.Self:
 			mount.Source = self
 		default:
 			// The sandbox's user may not be ours, whatever the umask.
 			if err := errors.Join(os.WriteFile(mount.Source, file.Content, 0o444), os.Chmod(mount.Source, 0o444)); err != nil {
-				return boundary, err
+				return nil, err
 			}
 		}
-		boundary.Mounts = append(boundary.Mounts, mount)
+		mounts, taken = append(mounts, mount), append(taken, file.Path)
 	}
-
 	// An image has folders of its own where these go, such as /etc and /bin.
-	taken := []string{review.PacketDir, review.ContextDir}
-	for _, mount := range boundary.Mounts {
-		taken = append(taken, mount.Target)
-	}
 	around, err := runtime.MountsAround(taken...)
-	boundary.Mounts = append(boundary.Mounts, around...)
-	return boundary, err
+	return append(mounts, around...), err
 }
 
 // Start returns the task, and its input, that run this host in a furnished sandbox.

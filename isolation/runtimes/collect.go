@@ -37,8 +37,7 @@ func (s *Store) collect(ctx context.Context, source Source) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%d %q %q", collectorVersion, source, request))
-	memo := filepath.Join(s.dir, fmt.Sprintf("%s%x", sourcePrefix, key))
+	memo := s.memoName(fmt.Appendf(nil, "%d %q %q", collectorVersion, source, request))
 	if digest, stamps := readMemo(memo); collect.Unchanged(stamps) {
 		if r, err := s.Get(digest); err == nil {
 			return r, nil
@@ -73,11 +72,19 @@ func (s *Store) collect(ctx context.Context, source Source) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Without its memo the runtime is only slower to find.
-	if os.WriteFile(work.path("memo"), append([]byte(digest+"\n"), stamps...), 0o600) == nil {
-		_ = os.Rename(work.path("memo"), memo)
-	}
+	work.writeMemo(memo, digest, stamps)
 	return r, nil
+}
+
+// writeMemo may fail: without its memo a runtime is only slower to find.
+func (w *scratch) writeMemo(name, digest string, stamps []byte) {
+	if os.WriteFile(w.path("memo"), append([]byte(digest+"\n"), stamps...), 0o600) == nil {
+		_ = os.Rename(w.path("memo"), name)
+	}
+}
+
+func (s *Store) memoName(key []byte) string {
+	return filepath.Join(s.dir, fmt.Sprintf("%s%x", sourcePrefix, sha256.Sum256(key)))
 }
 
 func readMemo(name string) (digest string, stamps []byte) {

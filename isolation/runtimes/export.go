@@ -68,6 +68,10 @@ func (r *Runtime) archive(ctx context.Context, archive *tar.Writer) error {
 			return err
 		}
 	}
+	return r.checkDigest(files)
+}
+
+func (r *Runtime) checkDigest(files *tree.Tree) error {
 	if digest, _ := (record{Name: r.Name, Version: r.Version, Entry: r.Entry, Env: r.Env}).digest(files); digest != r.Digest {
 		return damaged(r.Digest, errors.New("its files have changed"))
 	}

@@ -69,6 +69,9 @@ func (r *Runtime) mountsIn(dir, host string, places []string) ([]isolation.Mount
 	return mounts, nil
 }
 
+// Has reports whether the sandbox finds anything at the absolute path name.
+func (r *Runtime) Has(name string) bool { return r.onHost(name) != "" }
+
 // onHost returns the path in the store of what the sandbox finds at name, or "".
 // It follows links itself, as the host would follow them to its own files.
 func (r *Runtime) onHost(name string) string {

@@ -53,7 +53,7 @@ func TestConfig(t *testing.T) {
 	for _, file := range list {
 		files[file.Path] = file
 	}
-	if !files["/bin/sh"].Shell {
+	if !files["/bin/sh"].Self {
 		t.Error("hooks have no shell to start through")
 	}
 	// Codex ignores a misspelt onFailure, and leaves the gate open.

@@ -30,7 +30,7 @@ func (Adapter) Config(brief review.Brief) ([]host.File, error) {
 		{Path: requirementsPath, Content: requirements()},
 		{Path: settingsPath, Content: fmt.Appendf(nil, settings, catalogPath, brief.Door+"/v1", host.ServerName, host.ToolServer, host.JoinGroup)},
 		{Path: catalogPath, Content: models},
-		{Path: "/bin/sh", Shell: true},
+		{Path: "/bin/sh", Self: true},
 	}, err
 }
 

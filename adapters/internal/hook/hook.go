@@ -21,6 +21,10 @@ const (
 	// Patience is how long the hook waits for its input and for the door.
 	Patience = 10 * time.Second
 
+	// WorkPath and WorkPatience are the same in a workshop, where the owner may hold a call up.
+	WorkPath     = "/sequester/work-hook"
+	WorkPatience = 270 * time.Second
+
 	// A test holds these to the door's own constants, which cost too much to import.
 	doorPort = 8787
 	route    = "/sequester/v1/hook"
@@ -33,7 +37,9 @@ func init() {
 	switch {
 	case len(os.Args) == 0:
 	case os.Args[0] == Path:
-		os.Exit(run(doorPort, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+		os.Exit(run(doorPort, Patience, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	case os.Args[0] == WorkPath:
+		os.Exit(run(doorPort, WorkPatience, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	case os.Args[0] == "/bin/sh" || os.Args[0] == "sh":
 		standInForShell(os.Args[1:])
 	}
@@ -55,13 +61,13 @@ type answer struct {
 }
 
 // run returns the exit code. args may hold what to print if the door fails.
-func run(port int, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func run(port int, patience time.Duration, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	answered := make(chan answer, 1)
 	go func() { answered <- ask(port, stdin) }()
 	var a answer
 	select {
 	case a = <-answered:
-	case <-time.After(Patience):
+	case <-time.After(patience):
 		a.err = errors.New("no answer in time")
 	}
 

@@ -46,7 +46,7 @@ func TestHookDeniesOnEveryError(t *testing.T) {
 				door.Config.Handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 			}
 			var stdout, stderr bytes.Buffer
-			code := run(door.Listener.Addr().(*net.TCPAddr).Port, []string{"fallback"}, strings.NewReader("event"), &stdout, &stderr)
+			code := run(door.Listener.Addr().(*net.TCPAddr).Port, Patience, []string{"fallback"}, strings.NewReader("event"), &stdout, &stderr)
 			if code != c.code || stdout.String() != c.stdout || (stderr.Len() > 0) != (code != 0) {
 				t.Errorf("exit %d, stdout %q, stderr %q", code, &stdout, &stderr)
 			}

@@ -25,6 +25,8 @@ const (
 	JoinGroup = "--join-group"
 	// ServerName is what a host's config calls ToolServer.
 	ServerName = "sequester"
+	// WorkDir is where a host works in a workshop.
+	WorkDir = "/work"
 	// Home is the sandbox's HOME, which starts empty.
 	Home = "/home/sandbox"
 	// PlaceholderKey stands in for the provider key, which the broker adds.
@@ -65,8 +67,9 @@ type About struct {
 type File struct {
 	Path    string
 	Content []byte
-	// Shell makes the file a stand-in for a shell, which runs Hook and nothing else.
-	Shell bool
+	// Self makes the file this executable, which goes by the name that it is run under.
+	// As /bin/sh, it runs Hook and nothing else.
+	Self bool
 }
 
 // Command completes the runtime's own entry point and environment.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/review"
+	"github.com/sequester/sequester/internal/userland"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/isolation/runtimes"
 	"github.com/sequester/sequester/orchestrator/internal/home"
@@ -14,13 +15,6 @@ import (
 
 // CacheDir holds each cache, under its name.
 const CacheDir = "/cache"
-
-// etc lets programs look up their own user and localhost.
-var etc = [][2]string{
-	{"passwd", "sandbox:x:1000:1000::/home/sandbox:/bin/sh\n"},
-	{"group", "sandbox:x:1000:\n"},
-	{"hosts", "127.0.0.1 localhost\n"},
-}
 
 // Check refuses the runtime of a Task Host.
 func Check(runtime *runtimes.Runtime) error {
@@ -37,12 +31,12 @@ func Check(runtime *runtimes.Runtime) error {
 func Furnish(runtime *runtimes.Runtime, caches map[string]string, env []string, dir string) (isolation.Boundary, error) {
 	b := isolation.Boundary{
 		Writable: true, Proc: true,
-		Env: WithDefaults(WithDefaults(env, runtime.Env...), "PATH=/usr/local/bin:/usr/bin:/bin", "CI=true"),
+		Env: userland.WithDefaults(userland.WithDefaults(env, runtime.Env...), userland.Path, "CI=true"),
 	}
 	places := []string{CacheDir, review.ContextDir}
-	for _, file := range etc {
-		mount := isolation.Mount{Source: filepath.Join(dir, file[0]), Target: "/etc/" + file[0]}
-		if err := home.WriteForSandbox(mount.Source, []byte(file[1])); err != nil {
+	for _, file := range userland.Etc() {
+		mount := isolation.Mount{Source: filepath.Join(dir, filepath.Base(file.Path)), Target: file.Path}
+		if err := home.WriteForSandbox(mount.Source, []byte(file.Content)); err != nil {
 			return b, err
 		}
 		b.Mounts, places = append(b.Mounts, mount), append(places, mount.Target)

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/internal/userland"
 	"github.com/sequester/sequester/isolation/runtimes"
 )
 
@@ -46,7 +47,7 @@ type Recipe struct {
 func (r Recipe) Source(name string, private Private) (runtimes.Source, error) {
 	s := &source{Source: runtimes.Source{
 		Name: name, Entry: []string{Entry}, Skip: []string{".git"}, Links: []runtimes.Item{{From: binDir, To: "/bin"}},
-		Env: WithDefaults(r.Env, "PATH="+binDir),
+		Env: userland.WithDefaults(r.Env, "PATH="+binDir),
 	}}
 	for _, folder := range r.Folders {
 		if err := s.addFolder(folder, private); err != nil {
@@ -150,16 +151,4 @@ func isELF(name string) bool {
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, int64(len(elf.ELFMAG))))
 	return bytes.Equal(head, []byte(elf.ELFMAG))
-}
-
-// WithDefaults returns env, and those of the defaults that it does not set.
-func WithDefaults(env []string, defaults ...string) []string {
-	env = slices.Clone(env)
-	for _, variable := range defaults {
-		name, _, _ := strings.Cut(variable, "=")
-		if !slices.ContainsFunc(env, func(set string) bool { return strings.HasPrefix(set, name+"=") }) {
-			env = append(env, variable)
-		}
-	}
-	return env
 }

@@ -38,7 +38,7 @@ func FileKind(mode fs.FileMode) Kind {
 	return File
 }
 
-// Write makes the tree in a new folder. A file with a Sum is one that Save made,
+// Write makes the tree in a new folder. A file with a Sum is in the store already,
 // and is linked into place. Any other is copied, and gets its Sum.
 func (t *Tree) Write(ctx context.Context, dir string) error {
 	if err := mkdir(dir); err != nil {
@@ -92,6 +92,17 @@ func (n *Node) Open() (*os.File, error) {
 		return nil, errors.Join(fmt.Errorf("%s is not a regular file", n.Source), err, file.Close())
 	}
 	return file, nil
+}
+
+// Hash gives a file its Sum, so that Write links its Source and makes no copy.
+func (n *Node) Hash(ctx context.Context) error {
+	file, err := n.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	n.Sum, err = Copy(ctx, io.Discard, file)
+	return err
 }
 
 // Save writes a file's content to a new host file, which becomes its Source.

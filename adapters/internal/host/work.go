@@ -1,0 +1,41 @@
+package host
+
+import (
+	"time"
+
+	"github.com/sequester/sequester/adapters/internal/hook"
+	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/shift"
+	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/isolation/runtimes"
+)
+
+const (
+	// WorkHook is Hook in a workshop, and WorkHookTimeout is how long a host must wait for it.
+	WorkHook        = hook.WorkPath
+	WorkHookTimeout = hook.WorkPatience + 20*time.Second
+	// Door is the origin of a sandbox's door.
+	Door = "http://" + isolation.DoorAddress
+	// AuthorityTools is the authority's MCP server, which a host's config calls ServerName.
+	AuthorityTools = Door + actor.MCPRoute
+)
+
+// BrokerURL is what a host takes for its model's provider. It has no /v1 at its end.
+func BrokerURL(w shift.Work) string { return Door + "/model/" + w.Provider }
+
+// Worker is an Adapter in a workshop. There the host has its own shell and file tools,
+// and asks WorkHook before each, in the dialect of a wired host.
+type Worker interface {
+	// Work fails if the runtime lacks something that the host needs for it.
+	Work(*runtimes.Runtime, shift.Work) (Post, error)
+}
+
+// Post is how a host is set to work. Only Command's arguments and input depend on the task.
+type Post struct {
+	Files []File
+	Command
+	// Dir is where it starts, if not in WorkDir.
+	Dir string
+	// Stale are patterns of the files that an earlier sandbox may have left in its way.
+	Stale []string
+}
