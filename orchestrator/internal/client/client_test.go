@@ -349,9 +349,11 @@ func FuzzEvents(f *testing.F) {
 	f.Add("event:problem\r\ndata:{\"detail\":\"%s\",\"hints\":[\"x\"]}\r\n\r\n", 20)
 	c := newClient("daemon", "")
 	read := func(body io.Reader) (seen string) {
-		err := c.readEvents(body, func(job wire.Job) error {
-			seen += fmt.Sprintf("%q %q\n", job.ID, job.State)
-			return nil
+		err := c.readEvents(body, func(kind string, data []byte) error {
+			return dispatch(c, "job", kind, data, func(job wire.Job) error {
+				seen += fmt.Sprintf("%q %q\n", job.ID, job.State)
+				return nil
+			})
 		})
 		return seen + err.Error()
 	}

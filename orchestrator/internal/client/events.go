@@ -60,7 +60,7 @@ func (c *Client) stream(ctx context.Context, path string, each func(wire.Job) er
 				if time.Since(opened) > longestPause {
 					o.since = time.Time{}
 				}
-			}}, each)
+			}}, func(kind string, data []byte) error { return dispatch(c, "job", kind, data, each) })
 		})
 		if err := c.waitOut(ctx, o, err); err != nil {
 			return err
@@ -68,15 +68,36 @@ func (c *Client) stream(ctx context.Context, path string, each func(wire.Job) er
 	}
 }
 
-// dispatch passes over the kinds of event that it does not know.
-func (c *Client) dispatch(kind string, data []byte, each func(wire.Job) error) error {
+// Stream posts in to a route of api.Stream, and calls each with its events. It returns nil
+// once the work has succeeded. Losing the daemon ends the work, so nothing is tried again.
+func Stream[Event any](ctx context.Context, c *Client, path string, in any, each func(Event) error) error {
+	r, err := jsonRequest(http.MethodPost, path, in)
+	if err != nil {
+		return err
+	}
+	return c.exchange(ctx, r, func(_ int, body io.Reader) error {
+		err := c.readEvents(body, func(kind string, data []byte) error {
+			if kind == "end" {
+				return errFinal
+			}
+			return dispatch(c, "update", kind, data, each)
+		})
+		if errors.Is(err, errFinal) {
+			return nil
+		}
+		return err
+	})
+}
+
+// dispatch passes over every kind of event but the wanted one and a problem.
+func dispatch[Event any](c *Client, wanted, kind string, data []byte, each func(Event) error) error {
 	switch kind {
-	case "job":
-		var job wire.Job
-		if err := json.Unmarshal(data, &job); err != nil {
+	case wanted:
+		var event Event
+		if err := json.Unmarshal(data, &event); err != nil {
 			return c.garbled(err)
 		}
-		return each(job)
+		return each(event)
 	case "problem":
 		var p wire.Problem
 		if err := json.Unmarshal(data, &p); err != nil {
@@ -88,7 +109,7 @@ func (c *Client) dispatch(kind string, data []byte, each func(wire.Job) error) e
 }
 
 // readEvents reads server-sent events. It never returns nil.
-func (c *Client) readEvents(body io.Reader, each func(wire.Job) error) error {
+func (c *Client) readEvents(body io.Reader, each func(kind string, data []byte) error) error {
 	tooLong := c.garbled(fmt.Errorf("an event is over the limit of %d bytes", maxEventBytes))
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxEventBytes)
@@ -104,7 +125,7 @@ func (c *Client) readEvents(body io.Reader, each func(wire.Job) error) error {
 				return tooLong
 			}
 		case len(lines.Bytes()) == 0:
-			if err := c.dispatch(kind, data, each); err != nil {
+			if err := each(kind, data); err != nil {
 				return err
 			}
 			kind, data = "", data[:0]
