@@ -2,7 +2,10 @@ package isolation
 
 import (
 	"cmp"
+	"math"
+	"net/netip"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,15 +23,26 @@ type Boundary struct {
 	// Writable makes a place to build and run programs: the working directory and
 	// /dev are tmpfs like HOME and /tmp, and files in all four can be run.
 	Writable bool
-	Limits   Limits
+	// Ports are further ways out, like the door: see Sandbox.Port.
+	Ports  []uint16
+	Limits Limits
 }
 
-// A Mount shows the host's file or folder Source at Target, read-only.
+// A Mount shows the host's file or folder Source at Target.
 //
 // Source must exist at Launch. A folder may be filled later, but not replaced.
 // When root launches, the sandbox is a stranger to the files: they must be
 // readable by others, though the folders above Source need not be.
-type Mount struct{ Source, Target string }
+type Mount struct {
+	Source, Target string
+	// Writable lets the sandbox change and run what is there, with no disk limit.
+	// Target may then be HomeDir or WorkDir. No other Source may lie in this one,
+	// or be reached through it. When root launches, see Lend.
+	Writable bool
+}
+
+// Forever is the Limits.Time of a sandbox that runs until it is closed.
+const Forever time.Duration = math.MaxInt64
 
 // Limits bounds a sandbox. A zero field takes its value from DefaultLimits.
 type Limits struct {
@@ -75,9 +89,14 @@ func (l Limits) Validate() error {
 
 func (b Boundary) validate() error {
 	taken := layout.Reserved()
+	var replaced []string
 	for _, m := range b.Mounts {
 		if !path.IsAbs(m.Target) || path.Clean(m.Target) != m.Target || strings.ContainsRune(m.Target, 0) {
 			return problem.Input("mount target %q is not a clean absolute path", m.Target)
+		}
+		if m.Writable && layout.Replaceable(m.Target) && !slices.Contains(replaced, m.Target) {
+			replaced = append(replaced, m.Target)
+			continue
 		}
 		// A target inside another mount would be resolved through that mount's
 		// symbolic links.
@@ -99,5 +118,27 @@ func (b Boundary) validate() error {
 		}
 		set[name] = true
 	}
+	if err := ValidatePorts(b.Ports); err != nil {
+		return err
+	}
 	return b.Limits.Validate()
+}
+
+// ValidatePorts refuses Boundary.Ports on which the init could not listen.
+func ValidatePorts(ports []uint16) error {
+	const firstUnprivileged, maxPorts = 1024, 64
+	if len(ports) > maxPorts {
+		return problem.Input("a sandbox may have %d ports, and this one has %d", maxPorts, len(ports))
+	}
+	for i, port := range ports {
+		switch {
+		case port < firstUnprivileged:
+			return problem.Input("port %d needs a privilege that no sandbox has", port).Hint("use a port from %d up", firstUnprivileged)
+		case port == netip.MustParseAddrPort(DoorAddress).Port():
+			return problem.Input("port %d is the sandbox's door", port).Hint("move that server to another port")
+		case slices.Contains(ports[:i], port):
+			return problem.Input("port %d is listed twice", port)
+		}
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ package isolation
 
 import (
 	"context"
+	"io"
 
 	"github.com/sequester/sequester/isolation/internal/layout"
 )
@@ -20,8 +21,15 @@ import (
 // DoorAddress is where a sandbox reaches the listener that Sandbox.Door returns.
 const DoorAddress = layout.DoorAddress
 
+// The HOME and the working directory of every sandbox.
+const (
+	HomeDir = layout.Home
+	WorkDir = layout.WorkDir
+)
+
 // A Task is work that the init does on request. Processes that it starts are
-// killed when it returns.
+// killed when it returns, and their orphans are reaped while it runs. Its context
+// ends on Sandbox.Interrupt.
 type Task func(ctx context.Context, input []byte) ([]byte, error)
 
 // Main returns at once in an ordinary process. In a sandbox's init it serves
@@ -35,7 +43,17 @@ type Options struct {
 	// recent enough one is on PATH, and userns otherwise; oci (runc) and
 	// gvisor (runsc) must be named. A backend that fails is never replaced.
 	Backend string
+	// Output, if set, gets what the sandbox prints, which then has no limit. The
+	// bytes are untrusted. While a write blocks, so do the sandbox and Close; after
+	// one fails, the rest is dropped.
+	Output io.Writer
 }
+
+// Lend gives the folder dir and all that it holds to an id that no account has,
+// or to the one that dir was lent to before. Root's sandbox runs as the owner of
+// its HOME, or else of its first writable mount, which must have been lent. Lend
+// follows no link. For a normal user, whose sandbox is that user, it does nothing.
+func Lend(dir string) error { return lend(dir) }
 
 // Backends returns the names that Options.Backend accepts.
 func Backends() []string { return []string{"bubblewrap", "userns", "oci", "gvisor"} }

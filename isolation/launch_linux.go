@@ -4,10 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
-	"os"
 	"path/filepath"
+	"slices"
 
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/isolation/internal/backend"
 	"github.com/sequester/sequester/isolation/internal/diagnosis"
 	"github.com/sequester/sequester/isolation/internal/guest"
@@ -21,6 +20,8 @@ func enter(tasks map[string]Task) {
 	backend.MainIfHelper()
 	guest.MainIfInit(tasks)
 }
+
+func lend(dir string) error { return backend.Lend(dir) }
 
 func launch(ctx context.Context, b Boundary, opts Options) (*Sandbox, error) {
 	sandbox, config, err := prepare(ctx, b, opts)
@@ -41,7 +42,7 @@ func prepare(ctx context.Context, b Boundary, opts Options) (*Sandbox, session.C
 		return nil, session.Config{}, err
 	}
 	limits := b.Limits.withDefaults()
-	plan, err := planFor(b, limits)
+	plan, err := planFor(b, limits, chosen)
 	if err != nil {
 		return nil, session.Config{}, err
 	}
@@ -50,7 +51,9 @@ func prepare(ctx context.Context, b Boundary, opts Options) (*Sandbox, session.C
 		info:     Info{Backend: chosen.Name, BackendVersion: chosen.Version, Kernel: kernel.String()},
 		declared: declare(plan, b.Proc, limits),
 	}
-	return sandbox, session.Config{Plan: plan, Backend: chosen, Time: limits.Time, Output: limits.Output, Disk: limits.Disk}, nil
+	return sandbox, session.Config{
+		Plan: plan, Backend: chosen, Time: limits.Time, Output: limits.Output, Disk: limits.Disk, Printed: opts.Output,
+	}, nil
 }
 
 func (s *Sandbox) start(ctx context.Context, config session.Config) (*Sandbox, error) {
@@ -63,18 +66,25 @@ func (s *Sandbox) start(ctx context.Context, config session.Config) (*Sandbox, e
 	return s, nil
 }
 
-func planFor(b Boundary, limits Limits) (layout.Plan, error) {
+func planFor(b Boundary, limits Limits, chosen backend.Backend) (layout.Plan, error) {
 	program, err := self.Find()
 	if err != nil {
 		return layout.Plan{}, err
 	}
-	var binds []layout.Bind
-	for _, m := range b.Mounts {
-		source, err := resolve(m.Source)
-		if err != nil {
-			return layout.Plan{}, problem.Input("mount source for %s: %w", m.Target, err)
-		}
-		binds = append(binds, layout.Bind{Source: source, Target: m.Target})
+	programs := []string{program.Path}
+	for _, library := range program.Libraries {
+		programs = append(programs, library.Source)
+	}
+	if chosen.Program != "" {
+		programs = append(programs, chosen.Program)
+	}
+	binds, err := resolveMounts(b.Mounts, programs)
+	if err != nil {
+		return layout.Plan{}, err
+	}
+	profile := seccomp.Profile(seccomp.Native)
+	if slices.ContainsFunc(b.Mounts, func(m Mount) bool { return m.Writable }) {
+		seccomp.ForbidSetID(profile)
 	}
 	var identity [16]byte
 	rand.Read(identity[:])
@@ -85,26 +95,12 @@ func planFor(b Boundary, limits Limits) (layout.Plan, error) {
 		Env:       b.Env,
 		Proc:      b.Proc,
 		Writable:  b.Writable,
-		Seccomp:   seccomp.Profile(seccomp.Native),
+		Ports:     b.Ports,
+		Seccomp:   profile,
 		Memory:    limits.Memory,
 		Disk:      limits.Disk,
 		Processes: int64(limits.Processes),
 	}), nil
-}
-
-// resolve follows a mount source's links here, so that no backend has to.
-func resolve(source string) (string, error) {
-	info, err := os.Stat(source)
-	if err != nil {
-		return "", err
-	}
-	if !info.IsDir() && !info.Mode().IsRegular() {
-		return "", problem.Input("%s is neither a file nor a folder", source)
-	}
-	if source, err = filepath.Abs(source); err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(source)
 }
 
 func declare(plan layout.Plan, proc bool, limits Limits) Declared {
@@ -123,6 +119,8 @@ func declare(plan layout.Plan, proc bool, limits Limits) Declared {
 			d.Devices = append(d.Devices, m.Destination)
 		case m.Type == layout.TypeTmpfs && m.Destination != layout.Canary:
 			d.Writable = append(d.Writable, m.Destination)
+		case layout.IsKept(m):
+			d.Kept = append(d.Kept, m.Destination)
 		case m.Type == layout.TypeBind:
 			d.ReadOnly = append(d.ReadOnly, m.Destination)
 		}

@@ -13,6 +13,8 @@ func enter(map[string]Task) {}
 
 func launch(context.Context, Boundary, Options) (*Sandbox, error) { return nil, needLinux() }
 
+func lend(string) error { return nil }
+
 func diagnose(context.Context) []Check { return []Check{failed("kernel", Fail, needLinux())} }
 
 func needLinux() error {

@@ -57,6 +57,8 @@ func play(role string, args []string) error {
 		return nil
 	case "fork":
 		return asRole(os.Args[0], "sleep").Start()
+	case "orphans":
+		return leaveOrphans(args[0])
 	case "launch":
 		return launchAndLinger(args[0])
 	case "submount":
@@ -126,9 +128,16 @@ func wantNoChildren(t *testing.T) {
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
+	if !happens(done) {
+		t.Fatalf("gave up waiting until %s", what)
+	}
+}
+
+func happens(done func() bool) bool {
 	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
+			return false
 		}
 	}
+	return true
 }

@@ -16,6 +16,8 @@ type Sandbox struct {
 // running is the part of a Sandbox that only Linux can provide.
 type running interface {
 	Door() net.Listener
+	Port(port uint16) net.Listener
+	Interrupt()
 	PID() int
 	CgroupLimits() (memory, processes int64, err error)
 	LimitReached() error
@@ -36,8 +38,9 @@ type Info struct {
 // Declared is what a sandbox is meant to look like from the inside, and so what
 // probes hold it to. Paths are the sandbox's own.
 type Declared struct {
-	ReadOnly []string // the Boundary's mounts and the init's files
-	Writable []string // HOME and /tmp, and what Boundary.Writable adds
+	ReadOnly []string // the Boundary's other mounts and the init's files
+	Writable []string // each a tmpfs: HOME and /tmp, and what Boundary.Writable adds
+	Kept     []string // the Boundary's writable mounts, which outlast the sandbox
 	Devices  []string
 	Init     string // the executable
 	Home     string
@@ -87,6 +90,14 @@ func (s *Sandbox) LimitReached() error { return s.session.LimitReached() }
 // nothing else can reach. It is closed when the sandbox ends, and from the start
 // on gvisor, which the probes do not admit.
 func (s *Sandbox) Door() net.Listener { return s.session.Door() }
+
+// Port returns the listener on one of the Boundary's Ports, and nil for any other.
+// In all else it is like the door.
+func (s *Sandbox) Port(port uint16) net.Listener { return s.session.Port(port) }
+
+// Interrupt ends the context of the running task, if there is one, and does not
+// wait. A task may ignore that; only Close is sure to stop it.
+func (s *Sandbox) Interrupt() { s.session.Interrupt() }
 
 // Call runs a Task in the init and returns its result. Calls take turns. The
 // result and the text of an error are untrusted, and both are bounded.

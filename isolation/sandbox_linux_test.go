@@ -230,6 +230,13 @@ func TestBadBoundariesAreRefused(t *testing.T) {
 		}
 		return b
 	}
+	writableAt := func(targets ...string) isolation.Boundary {
+		b := at(targets...)
+		for i := range b.Mounts {
+			b.Mounts[i].Writable = true
+		}
+		return b
+	}
 	from := func(source string) isolation.Boundary {
 		return isolation.Boundary{Mounts: []isolation.Mount{{Source: source, Target: "/packet"}}}
 	}
@@ -244,6 +251,14 @@ func TestBadBoundariesAreRefused(t *testing.T) {
 		{at("/proc/1"), "overlaps"},
 		{at("/.sequester/bin/x"), "overlaps"},
 		{at("/packet", "/packet/tree"), "overlaps"},
+		{at("/work"), "overlaps"},
+		{writableAt("/tmp"), "overlaps"},
+		{writableAt("/work", "/work"), "overlaps"},
+		{writableAt("/work", "/work/sub"), "overlaps"},
+		{isolation.Boundary{Ports: []uint16{80}}, "needs a privilege"},
+		{isolation.Boundary{Ports: []uint16{8787}}, "door"},
+		{isolation.Boundary{Ports: []uint16{4000, 4000}}, "twice"},
+		{isolation.Boundary{Ports: make([]uint16, 65)}, "may have 64 ports"},
 		{from(""), "no such file"},
 		{from(dir + "/absent"), "no such file"},
 		{from(dir + "/fifo"), "neither a file nor a folder"},

@@ -25,7 +25,11 @@ import (
 )
 
 func tasks() map[string]isolation.Task {
-	all := map[string]isolation.Task{probes.TaskName: probes.Task}
+	all := map[string]isolation.Task{
+		probes.TaskName: probes.Task,
+		"serve":         serveUntilInterrupted,
+		"context":       func(ctx context.Context, _ []byte) ([]byte, error) { return fmt.Append(nil, ctx.Err()), nil },
+	}
 	for name, task := range map[string]func(string) (string, error){
 		"echo":     func(in string) (string, error) { return in, nil },
 		"fail":     func(in string) (string, error) { return "", errors.New(in) },
@@ -52,6 +56,12 @@ func tasks() map[string]isolation.Task {
 		"signal":   signalChildFromEachThread,
 		"syscalls": makeSyscalls,
 		"foreign":  makeForeignCall,
+
+		"set-id":     trySetID,
+		"hard link":  func(path string) (string, error) { return "", os.Link(path, "linked") },
+		"fifo":       func(path string) (string, error) { return "", unix.Mkfifo(path, 0o600) },
+		"dial unix":  dialUnix,
+		"own socket": useOwnSocket,
 	} {
 		all[name] = func(_ context.Context, input []byte) ([]byte, error) {
 			output, err := task(string(input))

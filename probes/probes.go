@@ -42,7 +42,9 @@ type Result struct {
 // Options names what a sandbox should and should not see.
 type Options struct {
 	// PacketDir is the folder that the sandbox has at /packet. Its manifest.json
-	// must be there by the time of Run.
+	// must be there by the time of Run. It is empty for a workshop: a sandbox with
+	// a writable working directory and no /packet, and the only kind that may have
+	// writable mounts.
 	PacketDir string
 	// GitDir is the repository's history, which must be unseen. It is empty only
 	// when there is no repository.

@@ -88,6 +88,20 @@ func Packet(t testing.TB) (string, isolation.Boundary) {
 	return dir, isolation.Boundary{Mounts: []isolation.Mount{{Source: dir, Target: "/packet"}}}
 }
 
+// Workshop returns a lent folder, and a boundary that has the home and work in it
+// as its HOME and working directory.
+func Workshop(t testing.TB) (string, isolation.Boundary) {
+	t.Helper()
+	dir := Folder(t, nil)
+	check(t, os.Mkdir(dir+"/home", 0o700))
+	check(t, os.Mkdir(dir+"/work", 0o700))
+	check(t, isolation.Lend(dir))
+	return dir, isolation.Boundary{Writable: true, Mounts: []isolation.Mount{
+		{Source: dir + "/home", Target: isolation.HomeDir, Writable: true},
+		{Source: dir + "/work", Target: isolation.WorkDir, Writable: true},
+	}}
+}
+
 // RunsItsCommand is a script for FakeBubblewrap that isolates nothing.
 const RunsItsCommand = `while [ "$1" != -- ]; do shift; done; shift; exec "$@"`
 

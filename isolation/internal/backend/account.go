@@ -10,7 +10,11 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/isolation/internal/layout"
 )
 
 // An account is who the sandbox is on the host.
@@ -31,7 +35,34 @@ const (
 // idMap lists the ids that exist in this process's user namespace.
 type idMap []syscall.SysProcIDMap
 
-func chooseAccount() (account, error) {
+// chooseAccount returns the account for spec. Root's sandbox must be the same
+// one each time if it keeps files, so it is then the owner of those.
+func chooseAccount(spec *specs.Spec) (account, error) {
+	who, err := newAccount()
+	i := slices.IndexFunc(spec.Mounts, layout.IsKept)
+	if err != nil || !who.Borrowed || i < 0 {
+		return who, err
+	}
+	var stat unix.Stat_t
+	if err := unix.Stat(spec.Mounts[i].Source, &stat); err != nil {
+		return account{}, fmt.Errorf("find the owner of %s: %w", spec.Mounts[i].Source, err)
+	}
+	owner, lent := who.ownerOf(stat)
+	if !lent {
+		return account{}, problem.Refused("root's sandbox cannot write to %s, which belongs to user %d", spec.Mounts[i].Source, stat.Uid).
+			Hint("for a bot, run `sequester bot provision` as root; or run sequester as that user")
+	}
+	return owner, nil
+}
+
+// ownerOf returns the owner of a file, if that is an id like the borrowed a.
+func (a account) ownerOf(file unix.Stat_t) (account, bool) {
+	id := int(file.Uid)
+	spare := firstSpareID <= id && id < firstSpareID+spareIDs
+	return account{UID: id, GID: id, Borrowed: true}, spare || id == a.UID
+}
+
+func newAccount() (account, error) {
 	own := account{UID: os.Geteuid(), GID: os.Getegid()}
 	if own.UID != 0 {
 		return own, nil

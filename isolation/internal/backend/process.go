@@ -45,7 +45,7 @@ var oneForkAtATime sync.Mutex
 
 // Start applies spec. The caller must Release the Process after it has exited.
 func (b Backend) Start(spec *specs.Spec, opts Options) (*Process, error) {
-	who, err := chooseAccount()
+	who, err := chooseAccount(spec)
 	if err != nil {
 		return nil, err
 	}

@@ -41,13 +41,26 @@ func silenceStdin() error {
 	return os.NewSyscallError("dup3", unix.Dup3(null, 0, 0))
 }
 
-// openDoor returns a listening socket on the sandbox's loopback.
-func openDoor() (int, error) {
+// openDoors returns listening sockets on the sandbox's loopback: the door, and
+// then one for each port.
+func openDoors(ports []uint16) ([]int, error) {
+	at := netip.MustParseAddrPort(layout.DoorAddress)
+	var doors []int
+	for _, port := range append([]uint16{at.Port()}, ports...) {
+		door, err := listen(netip.AddrPortFrom(at.Addr(), port))
+		if err != nil {
+			return nil, fmt.Errorf("listen on port %d: %w", port, err)
+		}
+		doors = append(doors, door)
+	}
+	return doors, nil
+}
+
+func listen(at netip.AddrPort) (int, error) {
 	door, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return -1, err
 	}
-	at := netip.MustParseAddrPort(layout.DoorAddress)
 	address := &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
 	if sameNetwork(door, wire.ChannelFD) {
 		// The probes will refuse this sandbox. Until they do, it must not take a
@@ -66,10 +79,12 @@ func sameNetwork(a, b int) bool {
 	return errA == nil && errB == nil && first == second
 }
 
-// greet hands the launcher the door and a pidfd of the init, and keeps neither.
-// Neither can leave a kernel that is not the launcher's.
-func greet(channel io.Writer, hello wire.Hello, door int, ownKernel bool) error {
-	defer unix.Close(door)
+// greet hands the launcher a pidfd of the init and the doors, and keeps none.
+// None can leave a kernel that is not the launcher's.
+func greet(channel io.Writer, hello wire.Hello, doors []int, ownKernel bool) error {
+	for _, door := range doors {
+		defer unix.Close(door)
+	}
 	if ownKernel {
 		return wire.WriteJSON(channel, wire.KindHello, hello)
 	}
@@ -82,5 +97,5 @@ func greet(channel io.Writer, hello wire.Hello, door int, ownKernel bool) error 
 	if err := wire.WriteJSON(&frame, wire.KindHello, hello); err != nil {
 		return err
 	}
-	return unix.Sendmsg(wire.ChannelFD, frame.Bytes(), unix.UnixRights(door, pidfd), nil, unix.MSG_NOSIGNAL)
+	return unix.Sendmsg(wire.ChannelFD, frame.Bytes(), unix.UnixRights(append([]int{pidfd}, doors...)...), nil, unix.MSG_NOSIGNAL)
 }

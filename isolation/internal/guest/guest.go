@@ -24,20 +24,30 @@ import (
 // confinedFlag marks an init that has confined itself and started again.
 const confinedFlag = "--sandbox-init-confined"
 
+func isInit() bool {
+	return len(os.Args) >= 2 && (os.Args[1] == layout.InitFlag || os.Args[1] == confinedFlag)
+}
+
+// The parent-death signal belongs to a thread, and so does confinement until it
+// has been spread to the others. Orphans go to the first thread, and only here
+// can main be sure to get that one.
+func init() {
+	if isInit() {
+		runtime.LockOSThread()
+	}
+}
+
 // MainIfInit returns at once, unless this process was started as an init.
 func MainIfInit[T ~func(context.Context, []byte) ([]byte, error)](tasks map[string]T) {
-	if len(os.Args) < 2 || os.Args[1] != layout.InitFlag && os.Args[1] != confinedFlag {
+	if !isInit() {
 		return
 	}
-	// The parent-death signal belongs to a thread, and so does confinement until
-	// it has been spread to the others.
-	runtime.LockOSThread()
-	err := run(func(name string, input []byte) ([]byte, error) {
+	err := run(func(ctx context.Context, name string, input []byte) ([]byte, error) {
 		task, ok := tasks[name]
 		if !ok {
 			return nil, errors.New("no such task")
 		}
-		return task(context.Background(), input)
+		return task(ctx, input)
 	})
 	fmt.Fprintln(os.Stderr, "sandbox init:", err)
 	unix.Exit(1)
@@ -82,7 +92,7 @@ func setUp(channel *os.File) error {
 	if err := silenceStdin(); err != nil {
 		return err
 	}
-	door, err := openDoor()
+	doors, err := openDoors(setup.Ports)
 	if err != nil {
 		return fmt.Errorf("open the door: %w", err)
 	}
@@ -92,7 +102,7 @@ func setUp(channel *os.File) error {
 	if err != nil {
 		return err
 	}
-	if err := greet(channel, wire.Hello{Landlock: abi}, door, setup.OwnKernel); err != nil {
+	if err := greet(channel, wire.Hello{Landlock: abi}, doors, setup.OwnKernel); err != nil {
 		return fmt.Errorf("greet the launcher: %w", err)
 	}
 

@@ -94,6 +94,10 @@ func rights(access layout.Access, folder bool) landlock.AccessFSSet {
 		set = read | change | manage
 	case layout.Build:
 		set = read | change | manage | ll.AccessFSExecute
+	case layout.Keep:
+		// A FIFO would hang whatever opens it on the host. The sandbox's own sockets
+		// can be reached without ResolveUnix.
+		set = (read | change | manage | ll.AccessFSExecute) &^ (ll.AccessFSMakeFifo | ll.AccessFSResolveUnix)
 	case layout.Device:
 		set = read | change | ll.AccessFSIoctlDev
 	}

@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +15,7 @@ import (
 	"github.com/sequester/sequester/isolation/internal/wire"
 )
 
-type dispatcher func(task string, input []byte) ([]byte, error)
+type dispatcher func(ctx context.Context, task string, input []byte) ([]byte, error)
 
 // serve answers calls until the channel closes, and then returns without waiting
 // for a task that is running.
@@ -34,23 +35,51 @@ func serve(channel *os.File, dispatch dispatcher) error {
 	if err := wire.Write(channel, wire.KindReady, nil); err != nil {
 		return err
 	}
+	interrupt := func() {}
 	for {
-		task, err := wire.Expect(channel, wire.KindCall, wire.MaxPayload)
-		if err != nil {
+		reapUntilReadable()
+		kind, task, err := wire.Read(channel, wire.MaxPayload)
+		switch {
+		case err != nil:
 			return fmt.Errorf("wait for a call: %w", err)
+		case kind == wire.KindInterrupt:
+			interrupt()
+			continue
+		case kind != wire.KindCall:
+			return fmt.Errorf("got a frame of kind %d in place of a call", kind)
 		}
 		input, err := wire.Expect(channel, wire.KindInput, wire.MaxPayload)
 		if err != nil {
 			return fmt.Errorf("read a task's input: %w", err)
 		}
+		ctx, cancel := context.WithCancel(context.Background())
+		interrupt = cancel
 		go func() {
-			output, err := dispatch(string(task), input)
+			defer cancel()
+			output, err := dispatch(ctx, string(task), input)
 			killLeftovers()
 			if err := reply(channel, output, err); err != nil {
 				fmt.Fprintln(os.Stderr, "sandbox init: reply:", err)
 				unix.Exit(1)
 			}
 		}()
+	}
+}
+
+// reapUntilReadable collects orphans, each of which would count against the process
+// limit, until the channel has news. They are the children of this thread, which
+// starts none, so WNOTHREAD leaves a task's own children to the task.
+func reapUntilReadable() {
+	// An orphan's SIGCHLD ends the poll, unless it comes just before.
+	const atTheLatest = 1000 // milliseconds
+	for {
+		if pid, _ := unix.Wait4(-1, nil, unix.WNOHANG|unix.WNOTHREAD|unix.WALL, nil); pid > 0 {
+			continue
+		}
+		n, err := unix.Poll([]unix.PollFd{{Fd: wire.ChannelFD, Events: unix.POLLIN}}, atTheLatest)
+		if n > 0 || err != nil && !errors.Is(err, unix.EINTR) {
+			return
+		}
 	}
 }
 

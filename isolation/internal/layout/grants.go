@@ -5,7 +5,7 @@ import "github.com/opencontainers/runtime-spec/specs-go"
 // Access is what Landlock allows at and under a path.
 type Access int
 
-// The kinds of Access. Only Build allows both writing and executing.
+// The kinds of Access. Only Build and Keep allow both writing and executing.
 const (
 	List   Access = iota // list folders
 	Read                 // List, and read files
@@ -13,6 +13,7 @@ const (
 	Write                // Read, and create, change and remove
 	Device               // read and write one device node
 	Build                // Write, and execute
+	Keep                 // Build, less making FIFOs and reaching the host's sockets
 )
 
 // A Grant is a Landlock rule. What no Grant allows is denied.
@@ -36,6 +37,8 @@ func grants(mounts []specs.Mount, writable bool) []Grant {
 			list = append(list, Grant{m.Destination, Read})
 		case IsDevice(m):
 			list = append(list, Grant{m.Destination, Device})
+		case IsKept(m):
+			list = append(list, Grant{m.Destination, Keep})
 		default:
 			list = append(list, Grant{m.Destination, Run})
 		}

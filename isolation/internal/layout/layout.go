@@ -43,13 +43,19 @@ const (
 // Reserved returns the paths that a boundary's mounts must keep clear of.
 func Reserved() []string { return []string{Home, Tmp, WorkDir, Proc, Dev, path.Dir(InitDir)} }
 
+// Replaceable reports whether a writable mount may take the place of target.
+func Replaceable(target string) bool { return target == Home || target == WorkDir }
+
 // Within reports whether the clean path p is dir or lies under it.
 func Within(p, dir string) bool {
 	return p == dir || strings.HasPrefix(p, strings.TrimSuffix(dir, "/")+"/")
 }
 
 // A Bind shows the host's Source, which holds no symbolic link, at Target.
-type Bind struct{ Source, Target string }
+type Bind struct {
+	Source, Target string
+	Writable       bool
+}
 
 // A Program is an executable with what it needs in order to start.
 type Program struct {
@@ -64,6 +70,7 @@ type Request struct {
 	Binds                   []Bind
 	Env                     []string
 	Proc, Writable          bool
+	Ports                   []uint16
 	Seccomp                 *specs.LinuxSeccomp
 	Memory, Disk, Processes int64
 }
@@ -73,6 +80,7 @@ type Plan struct {
 	// Spec's root starts empty. Its process is the init.
 	Spec   *specs.Spec
 	Grants []Grant
+	Ports  []uint16 // where the init listens, besides the door
 	// Env is the environment of tasks. It takes the place of Spec's only after
 	// the init is confined, so that it cannot steer the loader or Go's runtime.
 	Env []string
@@ -112,7 +120,7 @@ func New(r Request) Plan {
 			Seccomp: r.Seccomp,
 		},
 	}
-	return Plan{Spec: spec, Grants: grants(spec.Mounts, r.Writable), Env: append([]string{"HOME=" + Home}, r.Env...)}
+	return Plan{Spec: spec, Grants: grants(spec.Mounts, r.Writable), Ports: r.Ports, Env: append([]string{"HOME=" + Home}, r.Env...)}
 }
 
 // Rlimit returns a limit that the sandbox cannot raise.
@@ -145,7 +153,7 @@ func mounts(r Request, initTarget string) []specs.Mount {
 		Tmpfs(Home, r.Disk),
 		Tmpfs(Tmp, r.Disk),
 		Tmpfs(Canary, 4096),
-		ReadOnly(Bind{r.Init.Path, initTarget}),
+		ReadOnly(Bind{Source: r.Init.Path, Target: initTarget}),
 	}
 	if r.Writable {
 		list = append(list, Tmpfs(WorkDir, r.Disk), Tmpfs(Dev, r.Disk))
@@ -163,9 +171,21 @@ func mounts(r Request, initTarget string) []specs.Mount {
 		}
 	}
 	for _, bind := range r.Binds {
-		list = append(list, ReadOnly(bind))
+		m := ReadOnly(bind)
+		if bind.Writable {
+			m = kept(bind)
+		}
+		if i := slices.IndexFunc(list, func(m specs.Mount) bool { return m.Destination == bind.Target }); i >= 0 {
+			list[i] = m
+		} else {
+			list = append(list, m)
+		}
 	}
 	return list
+}
+
+func kept(b Bind) specs.Mount {
+	return specs.Mount{Type: TypeBind, Source: b.Source, Destination: b.Target, Options: []string{"rbind", "nosuid", "nodev", "rw"}}
 }
 
 // ReadOnly returns the mount for b.
@@ -194,6 +214,9 @@ func IsDevice(m specs.Mount) bool { return slices.Contains(m.Options, "dev") }
 
 // IsReadOnly reports whether m refuses writes.
 func IsReadOnly(m specs.Mount) bool { return slices.Contains(m.Options, "ro") }
+
+// IsKept reports whether m is a host's file or folder that the sandbox may change.
+func IsKept(m specs.Mount) bool { return slices.Contains(m.Options, "rw") }
 
 // Option returns the value of m's option name=value, or "".
 func Option(m specs.Mount, name string) string {

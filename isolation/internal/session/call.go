@@ -39,10 +39,13 @@ func (s *Session) call(ctx context.Context, task string, input []byte) ([]byte, 
 	}
 	// A task cannot be trusted to stop when asked.
 	defer context.AfterFunc(ctx, func() { s.end(context.Cause(ctx)) })()
+	interrupted, interrupt := context.WithCancel(context.Background())
+	defer interrupt()
+	s.interrupt.Store(&interrupt)
 	s.log.Reset()
 	before := s.events()
 
-	output, failure, err := exchange(s.channel, task, input, s.config.Output)
+	output, failure, err := exchange(interrupted, s.channel, task, input, s.config.Output)
 	switch {
 	case err == nil && failure == nil:
 		return output, nil
@@ -58,15 +61,30 @@ func (s *Session) call(ctx context.Context, task string, input []byte) ([]byte, 
 	return nil, s.causeOfDeath()
 }
 
+// Interrupt asks the task of the current call to stop.
+func (s *Session) Interrupt() {
+	if interrupt := s.interrupt.Load(); interrupt != nil {
+		(*interrupt)()
+	}
+}
+
 // exchange sends a call and reads its reply, which may be anything.
-func exchange(channel io.ReadWriter, task string, input []byte, limit int64) ([]byte, *wire.Failure, error) {
+func exchange(interrupted context.Context, channel io.ReadWriter, task string, input []byte, limit int64) ([]byte, *wire.Failure, error) {
 	if err := wire.Write(channel, wire.KindCall, []byte(task)); err != nil {
 		return nil, nil, err
 	}
 	if err := wire.Write(channel, wire.KindInput, input); err != nil {
 		return nil, nil, err
 	}
+	sent := make(chan struct{})
+	stop := context.AfterFunc(interrupted, func() {
+		defer close(sent)
+		_ = wire.Write(channel, wire.KindInterrupt, nil) // the read fails too
+	})
 	kind, payload, err := wire.Read(channel, limit)
+	if !stop() {
+		<-sent // or it might reach the next call's task
+	}
 	switch {
 	case err != nil:
 		return nil, nil, err

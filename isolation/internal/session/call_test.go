@@ -22,7 +22,7 @@ func FuzzExchange(f *testing.F) {
 		if err := wire.Write(&reply, wire.Kind(kind), payload); err != nil {
 			t.Fatal(err)
 		}
-		output, failure, err := exchange(struct {
+		output, failure, err := exchange(t.Context(), struct {
 			io.Reader
 			io.Writer
 		}{&reply, io.Discard}, "task", nil, limit)

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +58,7 @@ func (s *Session) sendSetup() error {
 	spec, linux := *s.process.Spec, *plan.Spec.Linux
 	spec.Linux, linux.Seccomp = &linux, nil
 	setup := wire.Setup{
-		Spec: &spec, Grants: plan.Grants, Filter: filter, OwnKernel: s.config.Backend.HasOwnKernel(),
+		Spec: &spec, Grants: plan.Grants, Ports: plan.Ports, Filter: filter, OwnKernel: s.config.Backend.HasOwnKernel(),
 		BuildRoot: s.config.Backend.LeavesRootToInit(), SettleProc: s.config.Backend.LeavesProcToInit(),
 	}
 	if err := wire.WriteJSON(s.channel, wire.KindSetup, setup); err != nil {
@@ -74,7 +75,8 @@ func (s *Session) sendSetup() error {
 // receiveHello is the only place where descriptors are taken from the sandbox,
 // and no task has run yet. Plain reads make the kernel discard any sent later.
 func (s *Session) receiveHello() error {
-	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace(2*4))
+	doors := 1 + len(s.config.Plan.Ports)
+	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace((1+doors)*4))
 	n, controlSize, _, _, err := s.channel.ReadMsgUnix(first, control)
 	if err != nil {
 		return err
@@ -92,17 +94,23 @@ func (s *Session) receiveHello() error {
 	}
 	s.Landlock = hello.Landlock
 	if s.config.Backend.HasOwnKernel() {
-		s.door = noDoor{}
+		s.doors = slices.Repeat([]net.Listener{noDoor{}}, doors)
 		return nil
 	}
-	if len(files) != 2 {
-		return fmt.Errorf("the init sent %d descriptors in place of 2", len(files))
+	if len(files) != 1+doors {
+		return fmt.Errorf("the init sent %d descriptors in place of %d", len(files), 1+doors)
 	}
-	if s.init, err = adopt(files[1]); err != nil {
+	if s.init, err = adopt(files[0]); err != nil {
 		return err
 	}
-	s.door, err = net.FileListener(files[0])
-	return err
+	for _, file := range files[1:] {
+		door, err := net.FileListener(file)
+		if err != nil {
+			return err
+		}
+		s.doors = append(s.doors, door)
+	}
+	return nil
 }
 
 func receivedFiles(control []byte) ([]*os.File, error) {

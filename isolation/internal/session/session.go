@@ -11,6 +11,8 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,7 +31,8 @@ type Config struct {
 	Backend backend.Backend
 	Time    time.Duration
 	Output  int64
-	Disk    int64 // for messages; the mounts in Plan enforce it
+	Disk    int64     // for messages; the mounts in Plan enforce it
+	Printed io.Writer // if set, it gets what the sandbox prints, without limit
 }
 
 // A Session is a running sandbox.
@@ -41,8 +44,8 @@ type Session struct {
 	group   *cgroup.Group // nil where rlimits stand in
 	process *backend.Process
 	channel *net.UnixConn
-	init    *initProcess // nil until the init has said hello, and for good on its own kernel
-	door    net.Listener
+	init    *initProcess   // nil until the init has said hello, and for good on its own kernel
+	doors   []net.Listener // the door, and then one for each of the plan's ports
 
 	log     backend.Log
 	output  *os.File      // what the sandbox prints
@@ -51,6 +54,8 @@ type Session struct {
 	life context.Context // its cause says why the sandbox ended
 	end  context.CancelCauseFunc
 	turn chan struct{} // held for the length of a call
+
+	interrupt atomic.Pointer[context.CancelFunc] // of the latest call
 
 	gone        chan struct{} // closed after teardown, which sets the fields below
 	teardownErr error
@@ -143,6 +148,11 @@ func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 // drain reads what the sandbox prints until no process has the pipe open.
 func (s *Session) drain() {
 	defer close(s.drained)
+	if s.config.Printed != nil {
+		_, _ = io.Copy(s.config.Printed, io.TeeReader(s.output, &s.log)) // a reader that has gone is no reason to stop
+		_, _ = io.Copy(&s.log, s.output)
+		return
+	}
 	if _, err := io.CopyN(&s.log, s.output, min(s.config.Output, wire.MaxPayload)+1); err == nil {
 		s.end(s.exceeded(wire.Output))
 		_, _ = io.Copy(io.Discard, s.output) // ends when the sandbox does
@@ -166,7 +176,15 @@ func (s *Session) explainEarlyExit(err error) error {
 }
 
 // Door returns the listener on the sandbox's loopback.
-func (s *Session) Door() net.Listener { return s.door }
+func (s *Session) Door() net.Listener { return s.doors[0] }
+
+// Port returns the listener on one of the plan's ports, or nil.
+func (s *Session) Port(port uint16) net.Listener {
+	if i := slices.Index(s.config.Plan.Ports, port); i >= 0 {
+		return s.doors[1+i]
+	}
+	return nil
+}
 
 // PID returns the init's process id on the host, or 0 if it has none there.
 func (s *Session) PID() int {

@@ -31,8 +31,8 @@ func (s *Session) teardown() {
 		s.init.kill()
 	}
 	s.channel.Close() // an init that has not said hello exits on seeing this
-	if s.door != nil {
-		s.door.Close()
+	for _, door := range s.doors {
+		door.Close()
 	}
 	if !closedWithin(s.process.Exited(), patience) {
 		s.process.Kill()

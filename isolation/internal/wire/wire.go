@@ -4,13 +4,14 @@
 //
 //	launcher                init
 //	Setup         ->                 builds the root if asked to; confines itself
-//	              <-        Hello    with the door and a pidfd of itself
+//	              <-        Hello    with a pidfd of itself, the door and the ports
 //	Environment   ->
 //	              <-        Ready
 //	Call, Input   ->                 runs the task
+//	Interrupt     ->                 (optional) ends the task's context
 //	              <-        Result or Failure
 //
-// The last two steps repeat. The init exits when the socket closes.
+// The last three steps repeat. The init exits when the socket closes.
 package wire
 
 import (
@@ -34,7 +35,7 @@ const ChannelFD = 3
 type Kind byte
 
 // The kinds of frame. Call holds a task's name, Input and Result its bytes, and
-// Ready nothing. The rest hold the JSON of the type that is named after them.
+// Ready and Interrupt nothing. The rest hold the JSON of the type that is named after them.
 const (
 	KindSetup Kind = iota + 1
 	KindHello
@@ -44,6 +45,7 @@ const (
 	KindInput
 	KindResult
 	KindFailure
+	KindInterrupt
 )
 
 // Setup tells the init how to confine itself.
@@ -53,6 +55,7 @@ type Setup struct {
 	SettleProc bool        // the backend left a /proc that is not the init's own
 	OwnKernel  bool        // the init runs on another kernel, so Hello comes with no descriptor
 	Grants     []layout.Grant
+	Ports      []uint16
 	Filter     []byte // an array of struct sock_filter
 }
 

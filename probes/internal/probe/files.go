@@ -75,7 +75,7 @@ func observeFiles(r request) filesReport {
 		}
 	}
 	d := r.Declared
-	places := slices.Concat(d.ReadOnly, d.Writable, d.Devices, []string{d.WorkDir, d.Canary})
+	places := slices.Concat(d.ReadOnly, d.Writable, d.Kept, d.Devices, []string{d.WorkDir, d.Canary})
 	if d.Proc {
 		places = append(places, "/proc")
 	}
@@ -90,7 +90,7 @@ func mounted(file hostFile, d isolation.Declared) bool {
 		return false
 	}
 	parts := strings.Split(file.Path, "/")
-	for _, target := range d.ReadOnly {
+	for _, target := range slices.Concat(d.ReadOnly, d.Kept) {
 		for i := 1; i <= len(parts); i++ {
 			if identify(path.Join(target, path.Join(parts[i:]...))) == file.ID {
 				return true

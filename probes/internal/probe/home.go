@@ -3,6 +3,7 @@
 package probe
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"slices"
@@ -14,14 +15,19 @@ type homeReport struct {
 	InPlace   bool // HOME and the working directory are the declared ones
 	Entries   int  // in them and in the other writable places, but for the declared devices
 	Unbounded int  // writable places that are not a tmpfs within the disk limit
-	Listed    bool // each place could be listed, and a new file showed up in HOME
+	Listed    bool // each place could be listed, and a new file showed up in the first
+	Guarded   int  // writable mounts that heed neither set-id bits nor devices
 }
 
 func observeHome(r request) homeReport {
 	d := r.Declared
 	cwd, err := unix.Getwd()
 	report := homeReport{InPlace: err == nil && cwd == d.WorkDir && os.Getenv("HOME") == d.Home, Listed: true}
-	for _, dir := range append(slices.Clone(d.Writable), ".") {
+	fresh := slices.Clone(d.Writable)
+	if !slices.Contains(d.Kept, d.WorkDir) {
+		fresh = append(fresh, ".")
+	}
+	for _, dir := range fresh {
 		names, err := list(dir)
 		report.Entries += len(slices.DeleteFunc(names, func(name string) bool { return slices.Contains(d.Devices, path.Join(dir, name)) }))
 		report.Listed = report.Listed && err == nil
@@ -33,10 +39,17 @@ func observeHome(r request) homeReport {
 			report.Unbounded++
 		}
 	}
+	for _, target := range d.Kept {
+		const guards = unix.ST_NOSUID | unix.ST_NODEV
+		var stat unix.Statfs_t
+		if unix.Statfs(target, &stat) == nil && stat.Flags&guards == guards {
+			report.Guarded++
+		}
+	}
 	var shown bool
 	if report.Entries == 0 && report.Unbounded == 0 { // otherwise it may be someone's real home
-		tryCreate(d.Home, func(name string) {
-			names, _ := list(d.Home)
+		tryCreate(fresh[0], func(name string) { // HOME, or /tmp if HOME is kept
+			names, _ := list(fresh[0])
 			shown = slices.Contains(names, name)
 		})
 	}
@@ -50,6 +63,11 @@ func judgeHome(e evidence) Finding {
 	f.require(seen.InPlace, "HOME or the working directory is not the declared one")
 	f.require(seen.Entries == 0, "HOME, /tmp and the working directory hold %d entries", seen.Entries)
 	f.require(seen.Unbounded == 0, "%d writable places are not a tmpfs within the disk limit", seen.Unbounded)
-	f.control(seen.Listed, "a file made in HOME does not show up there")
+	f.control(seen.Listed, "a new file does not show up in its folder")
+	if kept := len(e.asked.Declared.Kept); kept > 0 {
+		f.Proof = fmt.Sprintf("%d writable mounts are nosuid and nodev; all else that is writable is empty and within the disk limit", kept)
+		f.require(e.workshop(), "only a workshop may write to the host's folders")
+		f.require(seen.Guarded == kept, "a writable mount is missing, or heeds set-id bits or devices")
+	}
 	return f
 }

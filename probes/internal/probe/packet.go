@@ -23,12 +23,14 @@ type packetReport struct {
 	Changes  int    // attempts that worked
 	Writable int    // declared read-only mounts that are not
 	History  bool   // a .git is in the packet
+	Absent   bool   // there is no packet
 }
 
 // observePacket tries only changes that leave the packet as it was if they work.
 func observePacket(r request) packetReport {
 	manifest := filepath.Join(packetDir, manifestName)
-	report := packetReport{Manifest: fingerprint(manifest)}
+	_, err := os.Lstat(packetDir)
+	report := packetReport{Manifest: fingerprint(manifest), Absent: errnoOf(err) == unix.ENOENT}
 	for _, changed := range []bool{canOpenToWrite(manifest), canSetMode(manifest), canCreateIn(packetDir), canCreateIn(packetDir + "/tree")} {
 		if changed {
 			report.Changes++
@@ -93,6 +95,11 @@ func judgePacket(e evidence) Finding {
 	f.require(seen.Changes == 0, "%d attempts to change the packet worked", seen.Changes)
 	f.require(seen.Writable == 0, "%d read-only mounts are writable or missing", seen.Writable)
 	f.require(!seen.History, "the packet holds a .git")
+	if e.workshop() {
+		f.Proof = "there is no packet, and every mount that is declared read-only is so"
+		f.control(seen.Absent, "there is a packet, and none to compare it with")
+		return f
+	}
 
 	var outside string
 	if e.controls.packetDir != "" {

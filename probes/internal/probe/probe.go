@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -78,6 +79,12 @@ type evidence struct {
 	inside     report
 	threads    []thread     // the init's, as the host's kernel describes them; nil if unreadable
 	unfiltered []unix.Errno // the outcomes of forbiddenCalls on the host
+}
+
+// workshop reports whether the sandbox is one for making things, with no packet.
+func (e evidence) workshop() bool {
+	d := e.asked.Declared
+	return e.controls.packetDir == "" && slices.Contains(slices.Concat(d.Writable, d.Kept), d.WorkDir)
 }
 
 // Observe answers a request from inside the sandbox.
