@@ -84,6 +84,7 @@ func (c *actorCall) connect(r *http.Request) (KeySource, *failure) {
 		return source, c.refusal(NoRoute, "no_such_provider", "sequester: "+err.Error())
 	}
 	c.line = &line{format: upstream.API.format().Everyday(), rules: upstream.rules(base, 0), transport: c.board.transportTo(upstream, base, proxy)}
+	c.rules.Model, c.rules.Pinned = c.visit.Model, c.visit.Model != ""
 	if c.visit.Briefing != nil && upstream.API != Chat {
 		return source, notServed("this endpoint needs a provider whose api is %s, and that of %s is %s", Chat, c.visit.Provider, upstream.API)
 	}

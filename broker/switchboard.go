@@ -43,6 +43,8 @@ type Actor interface {
 type Visit struct {
 	Actor    Actor
 	Provider string
+	// Model, if set, is the only one that may be asked for.
+	Model string
 	// Route is the path from /v1 on.
 	Route string
 	// Find returns the provider as it is now. Its error reaches the actor.

@@ -26,6 +26,7 @@ type desk struct {
 	board    *broker.Switchboard
 	upstream broker.Upstream
 	briefing func() (string, error)
+	model    string
 	logPath  string
 
 	refuse           bool
@@ -56,7 +57,7 @@ func newDesk(t *testing.T, m mode, answer script) *desk {
 	key := keyFile(t, madeUpKey)
 	d.door = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		d.board.Serve(w, r, broker.Visit{
-			Actor: d, Provider: "mine", Route: r.URL.Path, Briefing: d.briefing,
+			Actor: d, Provider: "mine", Model: d.model, Route: r.URL.Path, Briefing: d.briefing,
 			Find: func() (broker.Upstream, broker.KeySource, error) { return d.upstream, key, nil },
 		})
 	}))
@@ -155,6 +156,15 @@ func TestActorsRequestLeavesOnlyOnADecision(t *testing.T) {
 		}
 		wantContains(t, denied.body, `"message":`+quoted(revoked.Denial()), `"code":"scope_revoked"`)
 		wantNone(t, unrecorded.body, "/secret/path")
+		d.wantNothingSent()
+	})
+}
+
+func TestPinnedActorGetsNoOtherModel(t *testing.T) {
+	eachMode(t, func(t *testing.T, m mode) {
+		d := newDesk(t, m, sayHello)
+		d.model = "another"
+		wantContains(t, d.ask().body, "only the configured provider and model")
 		d.wantNothingSent()
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator"
+	"github.com/sequester/sequester/probes"
 )
 
 func actorsLogCommand() *cobra.Command {
@@ -76,6 +78,10 @@ func tellStory(s actor.Story) string {
 	switch s.Type {
 	case "permission":
 		return fmt.Sprintf("%s %s (%s, via %s)", tellAnswer(s), what, s.Outcome, s.Via)
+	case "connection":
+		return fmt.Sprintf("%s a connection to the %s%s (%s)", tellAnswer(s), what, strings.TrimSuffix(" at "+s.Text, " at "), s.Outcome)
+	case "sandbox":
+		return tellSandbox(s)
 	case "claim":
 		return "its own claim, unchecked: " + strconv.Quote(s.Text)
 	case "actor":
@@ -100,6 +106,18 @@ func tellAnswer(s actor.Story) string {
 		return "HELD"
 	}
 	return "DENIED"
+}
+
+// tellSandbox names the probes that did not pass.
+func tellSandbox(s actor.Story) string {
+	var short []string
+	for probe := range strings.Lines(s.Text) {
+		if words := strings.Fields(probe); len(words) > 1 && words[1] != string(probes.Pass) {
+			short = append(short, words[0]+" "+words[1])
+		}
+	}
+	purpose, identity, _ := strings.Cut(s.Subject, " ")
+	return fmt.Sprintf("sandbox %.12s, for %s: %s%s", identity, purpose, s.Outcome, inBrackets(strings.Join(slices.Compact(short), ", ")))
 }
 
 func tellOwner(caller string) string {

@@ -31,6 +31,8 @@ type Kind string
 const (
 	Agent  Kind = "agent"  // by a bearer token
 	Device Kind = "device" // by signing each request
+	// Sandbox has no credential: it is whoever knocks at the door of its sandbox.
+	Sandbox Kind = "sandbox"
 )
 
 // Info describes an actor.

@@ -161,7 +161,7 @@ type Story struct {
 	Subject string `json:"subject,omitempty"`
 	// Outcome is the reason, change or action.
 	Outcome string `json:"outcome,omitempty"`
-	// Allowed and Via are set for a permission.
+	// Allowed is set for a permission or a connection, and Via for a permission.
 	Allowed *bool `json:"allowed,omitempty"`
 	Via     Via   `json:"via,omitempty"`
 	// Amount is money, or a count of tokens.
@@ -169,7 +169,8 @@ type Story struct {
 	InputSHA256 string `json:"input_sha256,omitempty"`
 	// By is the owner's name as a caller, where the owner acted.
 	By string `json:"by,omitempty"`
-	// Text is a claim, or the terms of a grant or a capability.
+	// Text is a claim, the terms of a grant or a capability, a sandbox's probes, or a
+	// connection's address.
 	Text string `json:"text,omitempty"`
 	Salt string `json:"salt"`
 }

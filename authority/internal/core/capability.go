@@ -32,6 +32,8 @@ func (c *Caller) Mint(texts []string, life time.Duration) (token string, capabil
 	wanted, err := actor.ParsePatterns(texts)
 	switch {
 	case err != nil:
+	case c.kind == actor.Sandbox:
+		err = problem.Input("an agent in a sandbox gets no credential").Hint("whatever runs in the sandbox has its scopes already")
 	case len(wanted) > maxCapabilityScopes:
 		err = problem.Input("a capability has at most %d scopes", maxCapabilityScopes).Hint("use a pattern such as tool:git_*")
 	case life < 0 || life > maxCapabilityLife || life%time.Second != 0:

@@ -76,24 +76,28 @@ func (a *Authority) ApprovePairing(by, code, name string) (actor.Info, error) {
 	if holder != nil && holder.holds(p.Key) {
 		return actor.Info{}, problem.Refused("that key is paired already, as %s", holder.name).Hint("run `sequester actors remove %s` first", holder.name)
 	}
+	return a.pair(by, name, p.Kind, p.Key, "give this one another name with --as")
+}
+
+// pair gives a free name to a key. The caller holds a.pairing.
+func (a *Authority) pair(by, name string, kind actor.Kind, key actor.Key, ifTaken string) (actor.Info, error) {
 	m, err := a.memberToPair(name)
 	if err != nil {
 		return actor.Info{}, err
 	}
-
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !m.Removed {
-		return actor.Info{}, problem.Refused("there is an actor named %s already", name).Hint("give this one another name with --as, or run `sequester actors remove %s`", name)
+		return actor.Info{}, problem.Refused("there is an actor named %s already", name).Hint("%s, or run `sequester actors remove %s`", ifTaken, name)
 	}
 	c := a.begin(m)
-	c.setIdentity(by, actor.ChangePaired, identity{Kind: p.Kind, Key: p.Key, Paired: c.at.Truncate(time.Second)})
+	c.setIdentity(by, actor.ChangePaired, identity{Kind: kind, Key: key, Paired: c.at.Truncate(time.Second)})
 	if _, err := c.commit(); err != nil {
 		return actor.Info{}, err
 	}
 	a.mu.Lock()
-	a.members[name], a.byKey[p.Key] = m, m
-	maps.DeleteFunc(a.pairings, func(_ string, other actor.Pairing) bool { return other.Key == p.Key })
+	a.members[name], a.byKey[key] = m, m
+	maps.DeleteFunc(a.pairings, func(_ string, other actor.Pairing) bool { return other.Key == key })
 	a.mu.Unlock()
 	return a.describe(m, c.at), nil
 }

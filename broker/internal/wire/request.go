@@ -33,6 +33,7 @@ const (
 // Rules are what the operator allows.
 type Rules struct {
 	Model        string
+	Pinned       bool // an everyday agent is held to Model too
 	OutputTokens int64
 	CapField     string // "" or one of Format.CapFields
 	OpenAI       bool   // the server is OpenAI's own
@@ -75,10 +76,13 @@ func (f *Format) ReadRequest(body []byte, rules Rules) (*Request, error) {
 		return nil, err
 	}
 	r := &Request{Stream: root.Get("stream").Bool(), everyday: f.everyday}
-	if model := root.Need("model"); f.everyday {
+	model := root.Need("model")
+	if !f.everyday || rules.Pinned {
+		oneOf(model, whyModel, rules.Model)
+	}
+	if f.everyday {
 		checkModel(model)
 	} else {
-		oneOf(model, whyModel, rules.Model)
 		checkReviewSettings(root)
 	}
 	checkSettings(root)

@@ -65,6 +65,10 @@ func (p *replay) authority(e *entry.OfAuthority) {
 		*open = false
 	case actor.PermitRecord:
 		p.permit(r)
+	case actor.SandboxRecord:
+		p.sandbox(r)
+	case actor.ConnectionRecord:
+		p.connection(r)
 	}
 }
 
@@ -103,6 +107,7 @@ func (p *replay) permission(r actor.PermissionRecord, now int64) {
 		return
 	}
 	a := p.paired(r.Actor, "is allowed a call")
+	p.needSandbox(a)
 	if len(r.Grants) == 0 && (r.Reason != actor.OwnTool || r.Via != actor.ViaWire && r.Via != actor.ViaHook) {
 		p.violate(ScopeHeld, "a call is allowed under no grant")
 	}

@@ -10,12 +10,14 @@ import (
 // checksHost is the one Task Host that is no model.
 const checksHost = "checks"
 
-func (p *replay) probes(e *entry.Probes) {
-	if used := p.identities.peek(e.Identity); used != nil {
-		p.violate(IdentityOnce, "the sandbox identity of job %s was used in entry %d", e.Job, *used)
+func (p *replay) probes(e *entry.Probes) { p.useIdentity(e.Identity) }
+
+func (p *replay) useIdentity(identity string) {
+	if used := p.identities.peek(identity); used != nil {
+		p.violate(IdentityOnce, "the sandbox identity %s was used in entry %d", identity, *used)
 		return
 	}
-	*p.identities.at(e.Identity) = p.index
+	*p.identities.at(identity) = p.index
 }
 
 func (p *replay) attempt(e *entry.Attempt) {
@@ -65,14 +67,18 @@ func (p *replay) checkProbes(e *entry.Attempt) {
 		p.violate(ProbesPassed, "the entry before the attempt of job %s is not the probes of its sandbox", e.Job)
 		return
 	}
-	results := make([]probes.Result, len(found.Probes))
-	for i, probe := range found.Probes {
-		name, outcome := probe.Split()
-		results[i] = probes.Result{Name: name, Outcome: probes.Outcome(outcome), Detail: "by the log"}
-	}
-	if err := probes.Admit(results, nil); err != nil {
+	if err := probes.Admit(resultsOf(found.Probes), nil); err != nil {
 		p.violate(ProbesPassed, "job %s ran, though %s", e.Job, safetext.Clip(err.Error(), 400))
 	}
+}
+
+func resultsOf[T ~string](found []T) []probes.Result {
+	results := make([]probes.Result, len(found))
+	for i, probe := range found {
+		name, outcome := entry.Probe(probe).Split()
+		results[i] = probes.Result{Name: name, Outcome: probes.Outcome(outcome), Detail: "by the log"}
+	}
+	return results
 }
 
 func (p *replay) count(e *entry.Attempt) {

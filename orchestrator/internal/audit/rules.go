@@ -58,6 +58,8 @@ const (
 	ApprovalGiven  Rule = "approval-given"
 	UsageAllowed   Rule = "usage-allowed"
 	PermitMatches  Rule = "permit"
+	SandboxProven  Rule = "sandbox-proven"
+	InSandbox      Rule = "in-sandbox"
 )
 
 // Violation is one breach of a rule.

@@ -14,6 +14,8 @@ const (
 	custodyType    = "sequester/custody/v1"
 	usageType      = "sequester/usage/v1"
 	permitType     = "sequester/permit/v1"
+	sandboxType    = "sequester/sandbox/v1"
+	connectionType = "sequester/connection/v1"
 )
 
 // OfAuthority is an entry of the authority. It belongs to no job.
@@ -26,7 +28,7 @@ type OfAuthority struct {
 func newOfAuthority(typeLine string) Record {
 	for _, r := range []actor.Record{
 		actor.PairingRecord{}, actor.ScopeRecord{}, actor.PermissionRecord{}, actor.ApprovalRecord{}, actor.CapabilityRecord{},
-		actor.ClaimRecord{}, actor.CustodyRecord{}, actor.UsageRecord{}, actor.PermitRecord{},
+		actor.ClaimRecord{}, actor.CustodyRecord{}, actor.UsageRecord{}, actor.PermitRecord{}, actor.SandboxRecord{}, actor.ConnectionRecord{},
 	} {
 		if e := (&OfAuthority{Record: r}); e.Type() == typeLine {
 			return e
@@ -54,6 +56,10 @@ func (e *OfAuthority) Type() string {
 		return custodyType
 	case actor.UsageRecord:
 		return usageType
+	case actor.SandboxRecord:
+		return sandboxType
+	case actor.ConnectionRecord:
+		return connectionType
 	default:
 		return permitType
 	}
@@ -64,7 +70,7 @@ func (e *OfAuthority) lines(c *codec) {
 	case actor.PairingRecord:
 		text(c, "actor", &r.Actor, isDigest)
 		text(c, "change", &r.Change, changeOr(actor.ChangePaired))
-		text(c, "kind", &r.Kind, oneOf(string(actor.Agent), string(actor.Device)))
+		text(c, "kind", &r.Kind, oneOf(string(actor.Agent), string(actor.Device), string(actor.Sandbox)))
 		text(c, "key", &r.Key, isDigest)
 		text(c, "detail", &r.Detail, isDigest)
 		e.Record = r
@@ -113,7 +119,29 @@ func (e *OfAuthority) lines(c *codec) {
 		text(c, "reason", &r.Reason, isWord)
 		number(c, "expires", &r.Expires)
 		e.Record = r
+	case actor.SandboxRecord:
+		sandboxLines(c, &r)
+		e.Record = r
+	case actor.ConnectionRecord:
+		text(c, "actor", &r.Actor, isDigest)
+		text(c, "identity", &r.Identity, isWord)
+		text(c, "route", &r.Route, oneOf(string(actor.RouteHost), string(actor.RoutePort), string(actor.RouteService)))
+		flag(c, "allowed", &r.Allowed)
+		text(c, "reason", &r.Reason, isWord)
+		text(c, "detail", &r.Detail, isDigest)
+		e.Record = r
 	}
+}
+
+func sandboxLines(c *codec, r *actor.SandboxRecord) {
+	text(c, "actor", &r.Actor, isDigest)
+	text(c, "identity", &r.Identity, isWord)
+	text(c, "backend", &r.Backend, isWord)
+	text(c, "purpose", &r.Purpose, oneOf(string(actor.ForRun), string(actor.ForBot), string(actor.ForVerify)))
+	text(c, "stage", &r.Stage, oneOf(
+		string(actor.StageProven), string(actor.StageRefused), string(actor.StageUpheld), string(actor.StageBroken), string(actor.StageClosed)))
+	list(c, "probe", &r.Probes, isProbe)
+	text(c, "detail", &r.Detail, isDigest)
 }
 
 func permissionLines(c *codec, r *actor.PermissionRecord) {

@@ -44,6 +44,8 @@ var samples = []string{
 	"sequester/claim/v1\nactor D\ndetail D\ntime 1\n",
 	"sequester/custody/v1\naction key-added\ndetail D\ntime 1\n",
 	"sequester/usage/v1\nactor D\nof 7\noutcome answered\ndetail D\ntime 1\n",
+	"sequester/sandbox/v1\nactor D\nidentity 0f\nbackend userns\npurpose bot\nstage proven\nprobe files PASS\nprobe cgroups GAP\ndetail D\ntime 1\n",
+	"sequester/connection/v1\nactor D\nidentity 0f\nroute host\nallowed no\nreason not_listed\ndetail D\ntime 1\n",
 	"sequester/permit/v1\nkey D\nrequest D\nnonce D\nallowed yes\nreason granted\nexpires 31\ntime 1\n",
 }
 

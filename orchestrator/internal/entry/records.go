@@ -96,10 +96,12 @@ func (*Probes) Type() string { return probesType }
 func (e *Probes) lines(c *codec) {
 	text(c, "identity", &e.Identity, isWord)
 	text(c, "backend", &e.Backend, isWord)
-	list(c, "probe", &e.Probes, func(s string) bool {
-		name, outcome := Probe(s).Split()
-		return isWord(name) && oneOf("PASS", "FAIL", "VACUOUS", "GAP")(outcome)
-	})
+	list(c, "probe", &e.Probes, isProbe)
+}
+
+func isProbe(s string) bool {
+	name, outcome := Probe(s).Split()
+	return isWord(name) && oneOf("PASS", "FAIL", "VACUOUS", "GAP")(outcome)
 }
 
 // Attempt is a reservation: it is durable before a Task Host runs or a key is

@@ -1,0 +1,82 @@
+package audit
+
+import (
+	"slices"
+
+	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/safetext"
+	"github.com/sequester/sequester/probes"
+)
+
+// tenancy is a sandbox of an actor's that was proven.
+type tenancy struct {
+	Actor   string
+	Pairing uint64
+	Stage   actor.Stage
+}
+
+func (t *tenancy) isOpen() bool {
+	return t != nil && (t.Stage == actor.StageProven || t.Stage == actor.StageUpheld)
+}
+
+// tenancies is by identity, and openSandboxes counts by pairing.
+func (p *replay) tenancies() table[tenancy] { return table[tenancy]{p.scratch, "w"} }
+func (p *replay) openSandboxes() table[int] { return table[int]{p.scratch, "o"} }
+
+func (p *replay) sandbox(r actor.SandboxRecord) {
+	if r.Stage == actor.StageProven || r.Stage == actor.StageRefused {
+		p.launched(r)
+		return
+	}
+	t := p.tenancies().peek(r.Identity)
+	if t == nil || t.Actor != r.Actor || t.Stage == actor.StageClosed || r.Stage != actor.StageClosed && t.Stage != actor.StageProven {
+		p.violate(SandboxProven, "sandbox %s is %s out of turn", r.Identity, r.Stage)
+		return
+	}
+	if r.Stage == actor.StageUpheld {
+		results := resultsOf(r.Probes)
+		has := func(o probes.Outcome) bool {
+			return slices.ContainsFunc(results, func(r probes.Result) bool { return r.Outcome == o })
+		}
+		if has(probes.Fail) || !has(probes.Pass) {
+			p.violate(SandboxProven, "the claims of sandbox %s are upheld, though one failed or none passed", r.Identity)
+		}
+	}
+	after := tenancy{t.Actor, t.Pairing, r.Stage}
+	if t.isOpen() && !after.isOpen() {
+		*p.openSandboxes().at(numbered(t.Pairing, 0))--
+	}
+	p.tenancies().put(r.Identity, &after)
+}
+
+func (p *replay) launched(r actor.SandboxRecord) {
+	a := p.paired(r.Actor, "has a sandbox")
+	p.useIdentity(r.Identity)
+	if r.Stage == actor.StageRefused || !a.Live {
+		return
+	}
+	if a.Kind != actor.Sandbox {
+		p.violate(SandboxProven, "actor %.12s has a sandbox, and is a paired %s", r.Actor, a.Kind)
+	}
+	if err := probes.Admit(resultsOf(r.Probes), nil); err != nil {
+		p.violate(SandboxProven, "sandbox %s was used, though %s", r.Identity, safetext.Clip(err.Error(), 400))
+	}
+	p.tenancies().put(r.Identity, &tenancy{r.Actor, a.Entry, r.Stage})
+	*p.openSandboxes().at(numbered(a.Entry, 0))++
+}
+
+func (p *replay) connection(r actor.ConnectionRecord) {
+	if !r.Allowed {
+		return
+	}
+	a := p.paired(r.Actor, "is allowed a connection")
+	if t := p.tenancies().peek(r.Identity); a.Live && (!t.isOpen() || t.Pairing != a.Entry) {
+		p.violate(InSandbox, "a connection is allowed from %s, which is no open sandbox of its actor's", r.Identity)
+	}
+}
+
+func (p *replay) needSandbox(a pairing) {
+	if a.Live && a.Kind == actor.Sandbox && *p.openSandboxes().at(numbered(a.Entry, 0)) == 0 {
+		p.violate(InSandbox, "a call is allowed to an actor that has no proven sandbox open")
+	}
+}
