@@ -6,6 +6,7 @@
 package orchestrator
 
 import (
+	"maps"
 	"os"
 
 	"github.com/sequester/sequester/adapters"
@@ -13,6 +14,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/testrun"
+	"github.com/sequester/sequester/orchestrator/internal/workcopy"
 	"github.com/sequester/sequester/probes"
 )
 
@@ -23,6 +25,7 @@ func ServeSandbox() {
 	tasks := adapters.Tasks()
 	tasks[probes.TaskName] = probes.Task
 	tasks[testrun.TaskName] = testrun.Task
+	maps.Copy(tasks, workcopy.Tasks())
 	isolation.Main(tasks)
 }
 

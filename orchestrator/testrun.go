@@ -15,6 +15,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/tarcopy"
 	"github.com/sequester/sequester/orchestrator/internal/testrun"
 	"github.com/sequester/sequester/orchestrator/internal/toolchain"
 )
@@ -101,7 +102,7 @@ func (j *job) launchRig(ctx context.Context, caches map[string]string) (err erro
 	if err := r.cell.Door().Close(); err != nil {
 		return err
 	}
-	return testrun.LayCopy(r.cell.contextDir, test.Limits.Disk, func(w io.Writer) error {
+	return tarcopy.Lay(r.cell.contextDir, test.Limits.Disk, "tests", func(w io.Writer) error {
 		if test.Copy == evidence.CopyCommit {
 			return j.candidate.WriteCopy(ctx, w)
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/sequester/sequester/internal/edit"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/packets/internal/git"
 )
@@ -27,7 +28,7 @@ func (p *Packet) WriteCopy(ctx context.Context, w io.Writer) error {
 			content, err = os.ReadFile(filepath.Join(p.Dir, TreeName, file.Path))
 		}
 		if err == nil {
-			err = addToCopy(archive, file.Path, file.Mode, content)
+			err = edit.AddTo(archive, file.Path, edit.Mode(file.Mode), content)
 		}
 		if err != nil {
 			return err
@@ -59,25 +60,10 @@ func (c *Candidate) WriteCopy(ctx context.Context, w io.Writer) error {
 		if files = files[1:]; blob.TooLarge {
 			return problem.Refused("%s is over %d MiB", file.Name, git.MaxObjectSize>>20)
 		}
-		return addToCopy(archive, file.Name, string(file.New.Mode), blob.Data)
+		return edit.AddTo(archive, file.Name, edit.Mode(file.New.Mode), blob.Data)
 	})
 	if err != nil {
 		return c.explainMissing(err)
 	}
 	return archive.Close()
-}
-
-func addToCopy(archive *tar.Writer, path, mode string, content []byte) error {
-	header := &tar.Header{Typeflag: tar.TypeReg, Name: path, Mode: 0o644, Size: int64(len(content))}
-	switch mode {
-	case ModeLink:
-		return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: path, Linkname: string(content)})
-	case ModeExecutable:
-		header.Mode = 0o755
-	}
-	if err := archive.WriteHeader(header); err != nil {
-		return err
-	}
-	_, err := archive.Write(content)
-	return err
 }

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/internal/spell"
 	"github.com/sequester/sequester/packets/internal/git"
 	"github.com/sequester/sequester/packets/internal/lockfile"
 	"github.com/sequester/sequester/packets/internal/media"
-	"github.com/sequester/sequester/packets/internal/spell"
 )
 
 // settleExcuses decides whether a change gets a built-in excuse. It is apart

@@ -8,9 +8,9 @@ import (
 	"io"
 	"os"
 
+	"github.com/sequester/sequester/internal/spell"
 	"github.com/sequester/sequester/packets/internal/git"
 	"github.com/sequester/sequester/packets/internal/nofollow"
-	"github.com/sequester/sequester/packets/internal/spell"
 )
 
 // ReadManifest reads the manifest of the packet in dir and checks its form: the

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sequester/sequester/internal/spell"
 	"github.com/sequester/sequester/packets/internal/credential"
 	"github.com/sequester/sequester/packets/internal/git"
 	"github.com/sequester/sequester/packets/internal/lockfile"
 	"github.com/sequester/sequester/packets/internal/media"
 	"github.com/sequester/sequester/packets/internal/secrets"
-	"github.com/sequester/sequester/packets/internal/spell"
 	"github.com/sequester/sequester/packets/internal/text"
 	"github.com/sequester/sequester/packets/internal/unified"
 )

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/review"
+	"github.com/sequester/sequester/orchestrator/internal/tarcopy"
 	"github.com/sequester/sequester/orchestrator/internal/toolchain"
 )
 
@@ -27,7 +29,7 @@ func Task(_ context.Context, input []byte) ([]byte, error) {
 	if err := furnishDev(); err != nil {
 		return nil, err
 	}
-	if err := unpack(); err != nil {
+	if err := tarcopy.Unpack(review.ContextDir, "."); err != nil {
 		return nil, fmt.Errorf("make the copy: %w", err)
 	}
 	r, err := run(asked)

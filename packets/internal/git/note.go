@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/sequester/sequester/internal/problem"
 )
@@ -38,10 +37,8 @@ func (r *Repo) Note(ctx context.Context, ref string, commit ID) (ID, error) {
 // "git notes add" would move the ref whatever it names by then, and so drop a
 // note written at the same time. Here the loser of that race starts again.
 func (r *Repo) SetNote(ctx context.Context, ref string, commit ID, data []byte) (replaced ID, err error) {
-	// Should git first pack the refs meanwhile, the shadow must not lose sight of ref.
-	err = os.Symlink(filepath.Join(r.CommonDir, "packed-refs"), filepath.Join(r.scratch, "packed-refs"))
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", r.errScratch("link the refs", err)
+	if err := r.linkPackedRefs(); err != nil {
+		return "", err
 	}
 	note, err := r.writeObject(ctx, BlobType, data)
 	if err != nil {
@@ -68,6 +65,16 @@ func (r *Repo) SetNote(ctx context.Context, ref string, commit ID, data []byte) 
 			return "", cmp.Or(err, failure)
 		}
 	}
+}
+
+// linkPackedRefs keeps the shadow from losing sight of a ref, should git first pack
+// the refs while one is being written.
+func (r *Repo) linkPackedRefs() error {
+	err := os.Symlink(filepath.Join(r.CommonDir, "packed-refs"), filepath.Join(r.scratch, "packed-refs"))
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return r.errScratch("link the refs", err)
+	}
+	return nil
 }
 
 // notesTip returns the zero Commit if there is no such ref. A branch or tag that
@@ -105,7 +112,7 @@ func (r *Repo) writeNotesCommit(ctx context.Context, parent Commit, commit, note
 	if parent.ID != "" {
 		text = fmt.Appendf(text, "parent %s\n", parent.ID)
 	}
-	who := fmt.Sprintf("Sequester <sequester@invalid> %d +0000", time.Now().Unix())
+	who := signature()
 	return r.writeObject(ctx, CommitType, fmt.Appendf(text, "author %s\ncommitter %s\n\nAttach a note to %s\n", who, who, commit))
 }
 

@@ -42,6 +42,7 @@ type Repo struct {
 	shadow     string   // the shadow of GitDir
 	env        []string // points git at the shadow
 	objects    objectReader
+	ignoring   ID // the tree whose rules Ignored has laid out
 }
 
 // Open finds the repository and builds its shadow. The caller must Close it.
@@ -158,7 +159,15 @@ func (r *Repo) command(ctx context.Context, env []string, args ...string) (*exec
 }
 
 func (r *Repo) run(ctx context.Context, env []string, args ...string) (string, error) {
+	return r.feed(ctx, env, nil, args...)
+}
+
+// feed is run with standard input.
+func (r *Repo) feed(ctx context.Context, env []string, input []byte, args ...string) (string, error) {
 	cmd, stderr := r.command(ctx, env, args...)
+	if input != nil {
+		cmd.Stdin = bytes.NewReader(input)
+	}
 	out, err := cmd.Output()
 	if err != nil {
 		return "", cmp.Or(ctx.Err(), stderr.explain(err))

@@ -43,12 +43,8 @@ func (r *Repo) Snapshot(ctx context.Context, head Commit, edits []Edit) (Commit,
 			entries[edit.path] = entry
 		}
 	}
-	root, err := r.overlay(ctx, head.Tree, entries)
-	if err != nil {
-		return Commit{}, err
-	}
 	c := Commit{Parent: head.ID}
-	if c.Tree, err = r.keep(TreeType, root.encode()); err != nil {
+	if c.Tree, err = r.KeepTree(ctx, head.Tree, entries); err != nil {
 		return Commit{}, err
 	}
 	text := fmt.Sprintf("tree %s\n", c.Tree)

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/internal/problem"
-	"github.com/sequester/sequester/packets/internal/spell"
+	"github.com/sequester/sequester/internal/spell"
 )
 
 // Limits on two trees together. They count a subtree at each place where it is

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sequester/sequester/packets/internal/spell"
+	"github.com/sequester/sequester/internal/spell"
 )
 
 // maxSize bounds the memory for parsing. A larger file is treated as ordinary text.

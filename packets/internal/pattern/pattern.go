@@ -8,7 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/sequester/sequester/packets/internal/spell"
+	"github.com/sequester/sequester/internal/spell"
 )
 
 // Scope says what a pattern means when it matches a folder.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sequester/sequester/packets/internal/spell"
+	"github.com/sequester/sequester/internal/spell"
 )
 
 func TestMatch(t *testing.T) {

@@ -1,4 +1,6 @@
-package testrun
+// Package tarcopy carries a commit's files into a sandbox's working directory. They
+// travel as an archive, so that no link or name of theirs ever exists on the host.
+package tarcopy
 
 import (
 	"archive/tar"
@@ -12,42 +14,43 @@ import (
 	"path/filepath"
 
 	"github.com/sequester/sequester/internal/problem"
-	"github.com/sequester/sequester/internal/review"
 )
 
 const copyName = "copy.tar"
 
-// LayCopy puts the archive that write makes in a sandbox's context folder.
-func LayCopy(contextDir string, limit int64, write func(io.Writer) error) error {
-	file, err := os.OpenFile(filepath.Join(contextDir, copyName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+// Lay puts the archive that write makes in a folder that a sandbox sees. section is
+// the part of config.yaml that sets the limit.
+func Lay(dir string, limit int64, section string, write func(io.Writer) error) error {
+	file, err := os.OpenFile(filepath.Join(dir, copyName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
 	if err != nil {
 		return err
 	}
 	buffer := bufio.NewWriterSize(file, 256<<10)
-	return cmp.Or(write(&bounded{buffer, limit}), buffer.Flush(), file.Chmod(0o444), file.Close())
+	return cmp.Or(write(&bounded{buffer, limit, section}), buffer.Flush(), file.Chmod(0o444), file.Close())
 }
 
 type bounded struct {
-	w    io.Writer
-	room int64
+	w       io.Writer
+	room    int64
+	section string
 }
 
 func (b *bounded) Write(p []byte) (int, error) {
 	if b.room -= int64(len(p)); b.room < 0 {
-		return 0, problem.Refused("the copy is larger than the disk limit").Hint("raise `disk` under `tests` in config.yaml")
+		return 0, problem.Refused("the copy is larger than the disk limit").Hint("raise `disk` under `%s` in config.yaml", b.section)
 	}
 	return b.w.Write(p)
 }
 
-// unpack fills the working directory. It runs in the sandbox, before any of the
-// candidate's code.
-func unpack() error {
-	file, err := os.Open(path.Join(review.ContextDir, copyName))
+// Unpack fills the folder into from the one that Lay was given. It runs in the sandbox, before
+// any of the candidate's code.
+func Unpack(dir, into string) error {
+	file, err := os.Open(path.Join(dir, copyName))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	root, err := os.OpenRoot(".")
+	root, err := os.OpenRoot(into)
 	if err != nil {
 		return err
 	}
@@ -70,8 +73,11 @@ func place(root *os.Root, header *tar.Header, content io.Reader) error {
 	if err := root.MkdirAll(path.Dir(header.Name), 0o755); err != nil {
 		return err
 	}
-	if header.Typeflag == tar.TypeSymlink {
+	switch header.Typeflag {
+	case tar.TypeSymlink:
 		return root.Symlink(header.Linkname, header.Name)
+	case tar.TypeDir:
+		return root.Mkdir(header.Name, 0o755)
 	}
 	file, err := root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(header.Mode).Perm())
 	if err != nil {
