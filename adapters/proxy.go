@@ -12,9 +12,10 @@ import (
 const rootsPath = "/sequester/roots.pem"
 
 // proxyEnv sends programs to the door for all but the sandbox's own loopback.
-func proxyEnv() []string {
+func proxyEnv(unproxied []string) []string {
 	env := []string{"NODE_USE_ENV_PROXY=1"}
-	for _, pair := range [][2]string{{"HTTPS_PROXY", host.Door}, {"HTTP_PROXY", host.Door}, {"NO_PROXY", "127.0.0.1,localhost,::1"}} {
+	direct := strings.Join(append([]string{"127.0.0.1", "localhost", "::1"}, unproxied...), ",")
+	for _, pair := range [][2]string{{"HTTPS_PROXY", host.Door}, {"HTTP_PROXY", host.Door}, {"NO_PROXY", direct}} {
 		env = append(env, pair[0]+"="+pair[1], strings.ToLower(pair[0])+"="+pair[1])
 	}
 	for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"} {

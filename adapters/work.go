@@ -25,8 +25,12 @@ type (
 	Authority = wiredhook.Authority
 )
 
-// grantedDir is kept clear for the caller's own mounts.
-const grantedDir = "/mnt"
+const (
+	// grantedDir is kept clear for the caller's own mounts.
+	grantedDir = "/mnt"
+	// maxArgument is a little under Linux's limit.
+	maxArgument = 127 << 10
+)
 
 // Equip opens one runtime with both this host and a toolchain. The two may be closed.
 func (o *Outside) Equip(ctx context.Context, store *runtimes.Store, program, toolchain *runtimes.Runtime) (*runtimes.Runtime, error) {
@@ -54,7 +58,7 @@ func (o *Outside) FurnishWork(equipped *runtimes.Runtime, w Work, dir string) (i
 		files = append(files, host.File{Path: file.Path, Content: []byte(file.Content)})
 	}
 	if w.Proxy {
-		files, wiring = append(files, roots()...), append(wiring, proxyEnv()...)
+		files, wiring = append(files, roots()...), append(wiring, proxyEnv(post.Unproxied)...)
 	}
 	for _, variable := range w.Env {
 		if userland.Sets(wiring, variable) {
@@ -76,6 +80,12 @@ func (o *Outside) StartWork(equipped *runtimes.Runtime, w Work) (task string, in
 	if err != nil {
 		return "", nil, err
 	}
+	for _, arg := range post.Args {
+		if len(arg) > maxArgument || strings.ContainsRune(arg, 0) {
+			return "", nil, problem.Input("%s takes a task of at most %d KiB, with no NUL", o.adapter.About().Name, maxArgument>>10).
+				Hint("commit the details in a file, and name that")
+		}
+	}
 	input, err = json.Marshal(program.Shift{
 		Launch: program.Launch{
 			Argv: slices.Concat(equipped.Entry, post.Args), Stdin: post.Stdin,
@@ -88,16 +98,15 @@ func (o *Outside) StartWork(equipped *runtimes.Runtime, w Work) (task string, in
 
 func (o *Outside) post(equipped *runtimes.Runtime, w Work) (host.Post, error) {
 	about := o.adapter.About()
-	worker, works := o.adapter.(host.Worker)
 	switch {
-	case !works || w.Gateway != nil && o.Bot() == nil:
+	case w.Gateway != nil && o.Bot() == nil:
 		return host.Post{}, problem.Input("%s cannot be a bot", about.Name).Hint("use hermes")
 	case !slices.Contains(about.APIs, w.API):
 		return host.Post{}, problem.Input("%s does not speak %.40q", about.Name, w.API).Hint("use a provider of %s", strings.Join(about.APIs, " or "))
 	case w.Model == "":
 		return host.Post{}, problem.Input("%s needs the name of a model", about.Name)
 	}
-	return worker.Work(equipped, w)
+	return o.adapter.Work(equipped, w)
 }
 
 // Bot returns nil unless this host can be a bot.

@@ -11,10 +11,6 @@ import (
 	"github.com/sequester/sequester/isolation/runtimes"
 )
 
-// readRules stands in for Claude Code's own reading of these files, which comes only
-// with the repository's settings, hooks and skills.
-const readRules = "Before you start, read AGENTS.md and CLAUDE.md in " + host.WorkDir + ", if they exist."
-
 // Work implements host.Worker.
 func (Adapter) Work(_ *runtimes.Runtime, w shift.Work) (host.Post, error) {
 	settings, settingsErr := managedSettings(host.WorkHook, host.WorkHookTimeout, jsonhooks.Wired()...)
@@ -32,16 +28,15 @@ func (Adapter) Work(_ *runtimes.Runtime, w shift.Work) (host.Post, error) {
 		Files: []host.File{
 			{Path: settingsPath, Content: settings},
 			{Path: serversPath, Content: servers},
-			{Path: instructionsPath, Content: []byte(w.Instructions + "\n\n" + readRules)},
+			{Path: instructionsPath, Content: []byte(w.Instructions + "\n\n" + host.ReadRules)},
 		},
 		Command: host.Command{
 			Args: append(sessionArgs(w.Model),
 				"--append-system-prompt-file", instructionsPath,
 				"--tools", "Bash,Read,Edit,Write,Grep,Glob", "--permission-mode", "bypassPermissions",
 			),
-			Env: env,
-			// A prompt that starts with a slash would be taken for a command.
-			Stdin: "Your task:\n\n" + w.Task,
+			Env:   env,
+			Stdin: host.TaskHeading + w.Task,
 		},
 	}, errors.Join(settingsErr, serversErr)
 }

@@ -46,6 +46,12 @@ func apiMode(api string) string {
 	return map[string]string{"openai-chat": "chat_completions", "openai": "codex_responses"}[api]
 }
 
+func brokerProvider(address, mode string) object {
+	return object{host.ServerName: object{
+		"base_url": address + "/v1", "api_key": host.PlaceholderKey, "api_mode": mode, "discover_models": false,
+	}}
+}
+
 func settings(brief review.Brief, mode string) object {
 	off := object{"enabled": false}
 	// Hermes ignores a hook's exit code, so a hook that fails must print a block.
@@ -62,10 +68,8 @@ func settings(brief review.Brief, mode string) object {
 			"provider": ourProvider, "default": brief.Model,
 			"context_length": ample, "max_tokens": brief.OutputTokens,
 		},
-		"providers": object{host.ServerName: object{
-			"base_url": brief.Door + "/v1", "api_key": host.PlaceholderKey, "api_mode": mode, "discover_models": false,
-		}},
-		"hooks": hooks, "hooks_auto_accept": true,
+		"providers": brokerProvider(brief.Door, mode),
+		"hooks":     hooks, "hooks_auto_accept": true,
 		"plugins": object{"enabled": []string{host.ServerName}},
 
 		"mcp_servers": object{host.ServerName: object{

@@ -44,6 +44,7 @@ type Adapter interface {
 	Config(review.Brief) ([]File, error)
 	Command(review.Brief) Command
 	review.Dialect
+	Worker
 }
 
 // About is what is known of a host without looking at the machine.
@@ -70,6 +71,8 @@ type File struct {
 	// Self makes the file this executable, which goes by the name that it is run under.
 	// As /bin/sh, it runs Hook and nothing else.
 	Self bool
+	// Yields leaves a file under Home as it is, if there is one.
+	Yields bool
 }
 
 // Command completes the runtime's own entry point and environment.

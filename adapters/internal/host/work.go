@@ -18,6 +18,11 @@ const (
 	Door = "http://" + isolation.DoorAddress
 	// AuthorityTools is the authority's MCP server, which a host's config calls ServerName.
 	AuthorityTools = Door + actor.MCPRoute
+
+	// TaskHeading keeps a task that starts with a slash from being taken for a command.
+	TaskHeading = "Your task:\n\n"
+	// ReadRules is for a host that would read these files only with the repository's settings.
+	ReadRules = "Before you start, read AGENTS.md and CLAUDE.md in " + WorkDir + ", if they exist."
 )
 
 // BrokerURL is what a host takes for its model's provider. It has no /v1 at its end.
@@ -30,7 +35,8 @@ type Worker interface {
 	Work(*runtimes.Runtime, shift.Work) (Post, error)
 }
 
-// Post is how a host is set to work. Only Command's arguments and input depend on the task.
+// Post is how a host is set to work. Its environment, and its files outside Home, do not depend
+// on the task.
 type Post struct {
 	Files []File
 	Command
@@ -38,4 +44,6 @@ type Post struct {
 	Dir string
 	// Stale are patterns of the files that an earlier sandbox may have left in its way.
 	Stale []string
+	// Unproxied are hosts to add to NO_PROXY.
+	Unproxied []string
 }

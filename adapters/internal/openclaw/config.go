@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/sequester/sequester/adapters/internal/host"
 	"github.com/sequester/sequester/internal/review"
@@ -14,7 +15,8 @@ var plugin []byte
 
 const (
 	// pluginDir is under HOME, as OpenClaw loads no plugin that another user owns.
-	pluginDir = host.Home + "/plugin"
+	pluginDir  = host.Home + "/plugin"
+	configPath = host.Home + "/.openclaw/openclaw.json"
 	// id names the plugin, its provider and the tool server.
 	id = host.ServerName
 
@@ -32,28 +34,45 @@ type object = map[string]any
 
 // Config implements host.Adapter.
 func (Adapter) Config(brief review.Brief) ([]host.File, error) {
-	model := object{"id": brief.Model, "name": brief.Model, "contextWindow": contextTokens, "maxTokens": brief.OutputTokens}
-	api, address := apiAt(brief.API, brief.Door)
-	if api == "" {
-		return nil, fmt.Errorf("openclaw does not speak %s", brief.API)
+	provider, err := brokerProvider(brief.API, brief.Door, brief.Model, brief.OutputTokens)
+	if err != nil {
+		return nil, err
 	}
-	if brief.API == "openai-chat" {
-		// Reasoning that a model sends goes back to it, as Kimi needs. None is asked for.
-		model["reasoning"], model["compat"] = true, object{"supportsReasoningEffort": false, "supportsDeveloperRole": false}
+	tools := []string{toolPrefix + review.Denied}
+	for _, tool := range review.Tools() {
+		tools = append(tools, toolPrefix+tool.Name)
 	}
-	provider := object{
-		"api": api, "baseUrl": address, "apiKey": host.PlaceholderKey, "timeoutSeconds": requestSeconds,
-		"models": []object{model},
-	}
-	config, err := json.Marshal(settings(brief.Model, provider))
+	config, err := json.Marshal(settings(brief.Model, provider, particulars{
+		agent: object{"contextInjection": "never"}, tools: object{"allow": tools}, server: object{"command": host.ToolServer},
+		plugin: object{"hook": host.Hook, "timeoutMs": host.HookTimeout.Milliseconds()},
+	}))
 	if err != nil {
 		return nil, err
 	}
 	return []host.File{
-		{Path: host.Home + "/.openclaw/openclaw.json", Content: config},
+		{Path: configPath, Content: config},
 		{Path: pluginDir + "/package.json", Content: []byte(pluginPackage)},
 		{Path: pluginDir + "/openclaw.plugin.json", Content: []byte(pluginManifest)},
 		{Path: pluginDir + "/plugin.mjs", Content: plugin},
+	}, nil
+}
+
+func brokerProvider(format, server, name string, outputTokens int64) (object, error) {
+	api, address := apiAt(format, server)
+	if api == "" {
+		return nil, fmt.Errorf("openclaw does not speak %s", format)
+	}
+	model := object{"id": name, "name": name, "contextWindow": contextTokens}
+	if outputTokens > 0 {
+		model["maxTokens"] = outputTokens
+	}
+	if format == "openai-chat" {
+		// Reasoning that a model sends goes back to it, as Kimi needs. None is asked for.
+		model["reasoning"], model["compat"] = true, object{"supportsReasoningEffort": false, "supportsDeveloperRole": false}
+	}
+	return object{
+		"api": api, "baseUrl": address, "apiKey": host.PlaceholderKey, "timeoutSeconds": requestSeconds,
+		"models": []object{model},
 	}, nil
 }
 
@@ -66,27 +85,25 @@ func apiAt(api, server string) (name, baseURL string) {
 	return map[string]string{"openai-chat": "openai-completions", "openai": "openai-responses"}[api], server + "/v1"
 }
 
-func settings(model string, provider object) object {
-	tools := []string{toolPrefix + review.Denied}
-	for _, tool := range review.Tools() {
-		tools = append(tools, toolPrefix+tool.Name)
-	}
+// particulars are the settings in which a review and a task differ.
+type particulars struct{ agent, tools, server, plugin object }
+
+func settings(model string, provider object, p particulars) object {
+	maps.Copy(p.agent, object{
+		"model": object{"primary": id + "/" + model}, "compaction": object{"enabled": false},
+		"skipBootstrap": true, "skills": []string{},
+	})
+	// These would hide calls from the broker.
+	maps.Copy(p.tools, object{"toolSearch": false, "codeMode": false})
 	return object{
 		"update": object{"checkOnStart": false},
 		"models": object{"mode": "replace", "providers": object{id: provider}},
-		"agents": object{"defaults": object{
-			"model": object{"primary": id + "/" + model}, "compaction": object{"enabled": false},
-			"skipBootstrap": true, "contextInjection": "never", "skills": []string{},
-		}},
-		// Tool search and code mode would hide calls from the broker.
-		"tools": object{"allow": tools, "toolSearch": false, "codeMode": false},
-		"mcp":   object{"servers": object{id: object{"command": host.ToolServer}}},
+		"agents": object{"defaults": p.agent},
+		"tools":  p.tools,
+		"mcp":    object{"servers": object{id: p.server}},
 		"plugins": object{
 			"allow": []string{id}, "load": object{"paths": []string{pluginDir}}, "slots": object{"memory": "none"},
-			"entries": object{id: object{
-				"enabled": true, "hooks": object{"allowConversationAccess": true},
-				"config": object{"hook": host.Hook, "timeoutMs": host.HookTimeout.Milliseconds()},
-			}},
+			"entries": object{id: object{"enabled": true, "hooks": object{"allowConversationAccess": true}, "config": p.plugin}},
 		},
 	}
 }

@@ -24,18 +24,21 @@ func (Adapter) About() host.About {
 	}
 }
 
-// Command uses agent --local, because agent exec runs no plugin's hooks.
+// Command implements host.Adapter.
 //
 // OpenClaw rewrites its message and looks for commands and images in it. So it
 // gets a fixed one, and the plugin reads the brief from stdin.
 func (Adapter) Command(brief review.Brief) host.Command {
 	stdin, _ := json.Marshal(object{"instructions": brief.Instructions, "prompt": brief.Prompt}) // Strings always encode.
-	return host.Command{
-		Args: []string{"agent", "--local", "--agent", "main", "--timeout", "0", "--message", "Review this change."},
-		Env: []string{
-			"OPENCLAW_OFFLINE=1", "OPENCLAW_NO_AUTO_UPDATE=1", "OPENCLAW_NO_RESPAWN=1",
-			"OPENCLAW_DISABLE_BUNDLED_PLUGINS=1", "NODE_DISABLE_COMPILE_CACHE=1",
-		},
-		Stdin: string(stdin),
+	return host.Command{Args: append(sessionArgs(), "--message", "Review this change."), Env: offline(), Stdin: string(stdin)}
+}
+
+// sessionArgs use agent --local, because agent exec runs no plugin's hooks.
+func sessionArgs() []string { return []string{"agent", "--local", "--agent", "main", "--timeout", "0"} }
+
+func offline() []string {
+	return []string{
+		"OPENCLAW_OFFLINE=1", "OPENCLAW_NO_AUTO_UPDATE=1", "OPENCLAW_NO_RESPAWN=1",
+		"OPENCLAW_DISABLE_BUNDLED_PLUGINS=1", "NODE_DISABLE_COMPILE_CACHE=1",
 	}
 }

@@ -45,6 +45,9 @@ func Run(ctx context.Context, launch Launch) error {
 
 func write(files []host.File) error {
 	for _, file := range files {
+		if _, err := os.Stat(file.Path); err == nil && file.Yields {
+			continue
+		}
 		if err := os.MkdirAll(filepath.Dir(file.Path), 0o700); err != nil {
 			return err
 		}

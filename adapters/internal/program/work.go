@@ -48,7 +48,7 @@ func Work(ctx context.Context, shift Shift) ([]byte, error) {
 	cmd.WaitDelay = 100 * time.Millisecond // A child that holds the output is the init's to kill.
 	if shift.Gateway {
 		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = os.Stdout, os.Stderr, grace
-		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGINT) } // To Hermes, SIGTERM is an accident.
 	}
 	switch err := cmd.Run(); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
