@@ -23,6 +23,7 @@ const (
 	accessName    = "access"
 	releasedName  = "released"
 	authorityName = "authority"
+	botsName      = "bots"
 )
 
 // State is the absolute path of the state folder.
@@ -86,6 +87,9 @@ func (s State) MakeAuthority() error {
 	}
 	return s.makeFolder(authorityName)
 }
+
+// Bots is the folder of what is rendered and recorded for each bot.
+func (s State) Bots() string { return filepath.Join(string(s), botsName) }
 
 // DaemonLog is where a daemon that `wire` started writes its log.
 func (s State) DaemonLog() string { return filepath.Join(string(s), "daemon.log") }
