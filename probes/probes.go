@@ -31,8 +31,8 @@ const (
 	Gap     Outcome = "GAP"     // this host cannot enforce it
 )
 
-// Result is the outcome of one probe. Detail holds no local path, and no text
-// from the sandbox.
+// Result is the outcome of one probe. Detail holds no text from the sandbox,
+// and no local path unless it is that of a claim.
 type Result struct {
 	Name    string  `json:"name"`
 	Outcome Outcome `json:"outcome"`
@@ -65,8 +65,16 @@ func Optional() []string { return []string{"landlock", "cgroups"} }
 // Admit returns nil if a sandbox with these results may be used: no probe failed,
 // and each one in Required or alsoRequired is there and passed.
 func Admit(results []Result, alsoRequired []string) error {
-	required := append(Required(), alsoRequired...)
-	var reasons []string
+	reasons := unproven(results, append(Required(), alsoRequired...))
+	if len(reasons) == 0 {
+		return nil
+	}
+	return problem.Refused("the sandbox is not proven: %s", strings.Join(reasons, "; ")).
+		Hint("run `sequester doctor` to check this machine, and `sequester probe` to repeat the probes")
+}
+
+// unproven lists each failure, and each required probe that is missing or did not pass.
+func unproven(results []Result, required []string) (reasons []string) {
 	for _, r := range results {
 		tolerable := r.Outcome == Gap || r.Outcome == Vacuous
 		if r.Outcome != Pass && (!tolerable || slices.Contains(required, r.Name)) {
@@ -74,13 +82,13 @@ func Admit(results []Result, alsoRequired []string) error {
 		}
 	}
 	for i, name := range required {
-		if slices.Index(required, name) == i && !slices.ContainsFunc(results, func(r Result) bool { return r.Name == name }) {
+		if slices.Index(required, name) == i && len(named(results, name)) == 0 {
 			reasons = append(reasons, name+" did not run")
 		}
 	}
-	if len(reasons) == 0 {
-		return nil
-	}
-	return problem.Refused("the sandbox is not proven: %s", strings.Join(reasons, "; ")).
-		Hint("run `sequester doctor` to check this machine, and `sequester probe` to repeat the probes")
+	return reasons
+}
+
+func named(results []Result, name string) []Result {
+	return slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Name != name })
 }

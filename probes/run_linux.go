@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/probes/internal/claim"
 	"github.com/sequester/sequester/probes/internal/probe"
 )
 
@@ -20,7 +21,14 @@ func plant(opts Options) (*controls, error) {
 }
 
 func run(ctx context.Context, c *controls, sandbox *isolation.Sandbox) ([]Result, error) {
-	findings, err := probe.Run(ctx, c, sandbox, TaskName)
+	return gradeAll(probe.Run(ctx, c, sandbox, TaskName))
+}
+
+func runClaims(ctx context.Context, c claim.Set, sandbox *isolation.Sandbox) ([]Result, error) {
+	return gradeAll(probe.RunClaims(ctx, c, sandbox, TaskName))
+}
+
+func gradeAll(findings []probe.Finding, err error) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}

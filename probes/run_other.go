@@ -8,6 +8,7 @@ import (
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/probes/internal/claim"
 )
 
 type controls struct{}
@@ -17,6 +18,10 @@ func (*controls) Close() error { return nil }
 func plant(Options) (*controls, error) { return nil, needLinux() }
 
 func run(context.Context, *controls, *isolation.Sandbox) ([]Result, error) { return nil, needLinux() }
+
+func runClaims(context.Context, claim.Set, *isolation.Sandbox) ([]Result, error) {
+	return nil, needLinux()
+}
 
 func observe(context.Context, []byte) ([]byte, error) { return nil, needLinux() }
 

@@ -87,13 +87,28 @@ func (e evidence) workshop() bool {
 	return e.controls.packetDir == "" && slices.Contains(slices.Concat(d.Writable, d.Kept), d.WorkDir)
 }
 
-// Observe answers a request from inside the sandbox.
+// A question is the input of the task. One of its fields is set.
+type question struct {
+	Boundary *request       `json:",omitempty"`
+	Claims   *claimsRequest `json:",omitempty"`
+}
+
+// Observe answers a question from inside the sandbox.
 func Observe(input []byte) ([]byte, error) {
-	var r request
-	if err := json.Unmarshal(input, &r); err != nil {
+	var q question
+	switch err := json.Unmarshal(input, &q); {
+	case err != nil:
 		return nil, fmt.Errorf("read the probes' request: %w", err)
+	case q.Boundary != nil:
+		return json.Marshal(observe(*q.Boundary))
+	case q.Claims != nil:
+		return json.Marshal(observeClaims(*q.Claims))
 	}
-	return json.Marshal(report{
+	return nil, errors.New("the probes' request is empty")
+}
+
+func observe(r request) report {
+	return report{
 		Descriptors: observeDescriptors(r), // before the others open any
 		Files:       observeFiles(r),
 		Packet:      observePacket(r),
@@ -106,7 +121,7 @@ func Observe(input []byte) ([]byte, error) {
 		Seccomp:     tryForbiddenCalls(),
 		Landlock:    observeLandlock(r),
 		Rlimits:     observeRlimits(),
-	})
+	}
 }
 
 // Run has the sandbox's task of the given name call Observe, and judges the report.
@@ -120,19 +135,26 @@ func Run(ctx context.Context, c *Controls, sandbox *isolation.Sandbox, task stri
 
 func gather(ctx context.Context, c *Controls, sandbox *isolation.Sandbox, task string) (evidence, error) {
 	e := evidence{controls: c, sandbox: sandbox, asked: c.request(sandbox)}
-	input, err := json.Marshal(e.asked)
-	if err != nil {
+	if err := exchange(ctx, sandbox, task, question{Boundary: &e.asked}, &e.inside); err != nil {
 		return evidence{}, err
-	}
-	output, err := sandbox.Call(ctx, task, input)
-	if err != nil {
-		return evidence{}, err
-	}
-	if err := json.Unmarshal(output, &e.inside); err != nil {
-		return evidence{}, fmt.Errorf("read the probes' report: %w", err)
 	}
 	e.threads, e.unfiltered = readThreads(sandbox.PID()), tryForbiddenCalls()
 	return e, nil
+}
+
+func exchange[R report | claimsReport](ctx context.Context, sandbox *isolation.Sandbox, task string, q question, into *R) error {
+	input, err := json.Marshal(q)
+	if err != nil {
+		return err
+	}
+	output, err := sandbox.Call(ctx, task, input)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(output, into); err != nil {
+		return fmt.Errorf("read the probes' report: %w", err)
+	}
+	return nil
 }
 
 func (e evidence) judge() []Finding {

@@ -1,0 +1,58 @@
+//go:build linux
+
+package probe
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/probes/internal/claim"
+)
+
+// unseen goes by identity and opens nothing. The sandbox may well have a file of its
+// own at that path, and a folder that is there but closed to it still counts as seen.
+func unseen(place hostFile, d isolation.Declared) bool {
+	return identify(place.Path) != place.ID && !mounted(place, d)
+}
+
+// liesIn reports whether a folder above the host's path is place.
+func liesIn(path string, place fileID) bool {
+	for path = describe(path).Path; path != "/"; {
+		if path = filepath.Dir(path); identify(path) == place {
+			return true
+		}
+	}
+	return false
+}
+
+// judgePrivate has one finding for each kind of place that the machine has.
+func (t *trial) judgePrivate() []Finding {
+	var findings []Finding
+	var kinds, missing []string
+	for i, place := range t.claims.Private {
+		outside := t.asked.Private[i]
+		if outside.ID == (fileID{}) {
+			name := place.Path
+			if _, err := os.Stat(place.Path); errors.Is(err, fs.ErrPermission) {
+				name += " (closed to this user)"
+			}
+			missing = append(missing, name)
+			continue
+		}
+		if !slices.Contains(kinds, place.What) {
+			kinds, findings = append(kinds, place.What), append(findings, Finding{Name: claim.Private, Proof: "out of sight: " + place.What + ","})
+		}
+		f := &findings[slices.Index(kinds, place.What)]
+		f.Proof += " " + place.Path
+		f.require(i < len(t.inside.Unseen) && t.inside.Unseen[i], "the bot can find %s (%s)", place.Path, place.What)
+		for _, m := range slices.Concat(t.claims.Work, t.claims.Paths) {
+			f.require(!liesIn(m.Source, outside.ID), "%s is a part of %s (%s)", m.Target, place.Path, place.What)
+		}
+		f.control(identify(place.Path) == outside.ID, place.Path+" is no longer there outside")
+	}
+	return append(findings, absent("private places that are not there", missing)...)
+}
