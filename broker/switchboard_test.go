@@ -164,7 +164,7 @@ func TestPinnedActorGetsNoOtherModel(t *testing.T) {
 	eachMode(t, func(t *testing.T, m mode) {
 		d := newDesk(t, m, sayHello)
 		d.model = "another"
-		wantContains(t, d.ask().body, "only the configured provider and model")
+		wantContains(t, d.ask().body, "this sandbox has only the model another")
 		d.wantNothingSent()
 	})
 }

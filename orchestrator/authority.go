@@ -20,6 +20,7 @@ type office struct {
 	vault     *vault.Vault
 	policy    *config.PolicyWatch
 	providers *config.Providers
+	log       *slog.Logger
 	// dir holds the stored keys, and keys admits one change of them at a time.
 	dir  string
 	keys sync.Mutex
@@ -29,7 +30,7 @@ type office struct {
 
 // openOffice is for the process that holds the ledger.
 func openOffice(state home.State, j *journal.Journal, configPath string, log *slog.Logger) (o *office, err error) {
-	o = &office{dir: state.Authority(), decisions: newDecisionCounter()}
+	o = &office{dir: state.Authority(), log: log, decisions: newDecisionCounter()}
 	// Rules that cannot be read deny every call, and must not keep the owner from revoking.
 	if o.settings, err = config.LoadAuthority(configPath); o.settings == nil {
 		return nil, err

@@ -77,12 +77,13 @@ func (f *Format) ReadRequest(body []byte, rules Rules) (*Request, error) {
 	}
 	r := &Request{Stream: root.Get("stream").Bool(), everyday: f.everyday}
 	model := root.Need("model")
-	if !f.everyday || rules.Pinned {
-		oneOf(model, whyModel, rules.Model)
+	if rules.Pinned {
+		oneOf(model, "this sandbox has only the model "+rules.Model, rules.Model)
 	}
 	if f.everyday {
 		checkModel(model)
 	} else {
+		oneOf(model, whyModel, rules.Model)
 		checkReviewSettings(root)
 	}
 	checkSettings(root)
