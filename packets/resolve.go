@@ -24,6 +24,9 @@ type ResolveOptions struct {
 	// Worktree reviews a snapshot of the work tree in place of HEAD: against
 	// HEAD itself, or against the base of a Range "A..".
 	Worktree bool
+	// Alone takes Range for one commit, "" being HEAD, and gives it no base. So it may
+	// change nothing, and its parent may be missing.
+	Alone bool
 	// ScratchDir takes temporary files; "" is the system's temporary folder.
 	ScratchDir string
 
@@ -66,10 +69,14 @@ func Resolve(ctx context.Context, opts ResolveOptions) (*Candidate, error) {
 		return nil, err
 	}
 	c := &Candidate{Repository: repo.Name(), Root: repo.Root(), GitDir: repo.CommonDir, Worktree: opts.Worktree, repo: repo}
-	if opts.provenBase != "" {
+	switch r := parseRange(opts.Range); {
+	case opts.provenBase != "":
 		err = c.resolveProven(ctx, opts.provenBase, git.ID(opts.Range))
-	} else {
-		err = c.resolve(ctx, parseRange(opts.Range))
+	case opts.Alone && (r.from != "" || opts.Worktree):
+		err = problem.Input("%.200q is not one commit", opts.Range).Hint("name a commit or a branch")
+	default:
+		r.alone = opts.Alone
+		err = c.resolve(ctx, r)
 	}
 	if err != nil {
 		return nil, errors.Join(err, repo.Close())
@@ -90,6 +97,7 @@ func (c *Candidate) resolveProven(ctx context.Context, base, tip git.ID) (err er
 type revisionRange struct {
 	from, to string // from is "" for a single commit
 	implied  bool   // the caller gave no range
+	alone    bool
 }
 
 func parseRange(text string) revisionRange {
@@ -135,7 +143,7 @@ func (c *Candidate) resolve(ctx context.Context, r revisionRange) error {
 	if err := c.resolveBase(ctx, r, known.Default); err != nil {
 		return err
 	}
-	if c.tip == head {
+	if c.tip.ID == head.ID {
 		// Git unfolds HEAD's tree without a limit, so the walk goes first, and its
 		// refusal ends git. Build reports that refusal.
 		paths, err := c.paths(ctx)
@@ -187,6 +195,10 @@ func (c *Candidate) dirty(ctx context.Context) bool {
 func (c *Candidate) resolveBase(ctx context.Context, r revisionRange, defaultBranch string) (err error) {
 	if c.tip.ID == "" {
 		return problem.Input("HEAD names no commit yet").Hint("commit something, name a commit, or review the files with --worktree")
+	}
+	if r.alone {
+		c.tip.Parent = ""
+		return nil
 	}
 	if r.implied {
 		if r.from = defaultBranch; r.from == "" && c.tip.Parent != "" {

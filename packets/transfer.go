@@ -84,6 +84,8 @@ type UnpackOptions struct {
 	Dir string
 	// Commit and Base are full ids. Base is "" only for a first commit.
 	Commit, Base string
+	// Alone is as in ResolveOptions, and needs no Base.
+	Alone bool
 	// MaxObjects defaults to 500,000, MaxBytes, which counts them inflated, to 2 GiB, and
 	// Timeout to five minutes.
 	MaxObjects int
@@ -119,7 +121,7 @@ func Unpack(ctx context.Context, r io.Reader, opts UnpackOptions) (ResolveOption
 		}
 		return ResolveOptions{}, err
 	}
-	return ResolveOptions{Dir: opts.Dir, Range: opts.Commit, provenBase: git.ID(opts.Base)}, nil
+	return ResolveOptions{Dir: opts.Dir, Range: opts.Commit, Alone: opts.Alone, provenBase: git.ID(opts.Base)}, nil
 }
 
 func (o UnpackOptions) unpack(ctx context.Context, r io.Reader) error {
@@ -181,6 +183,9 @@ func (o UnpackOptions) checkWhole(ctx context.Context, repo *git.Repo, received 
 	}
 	if err != nil {
 		return err
+	}
+	if o.Alone {
+		tip.Parent = ""
 	}
 	p, err := repo.Parcel(ctx, base, tip, func(id git.ID) bool { return received.Type(id) == git.CommitType })
 	if err != nil {
