@@ -88,6 +88,11 @@ func weakenings() []weakening {
 		{probe: "home", detail: "within the disk limit", alter: func(p *layout.Plan, _ scene) {
 			*mountAt(p, layout.Tmp) = layout.Tmpfs(layout.Tmp, isolation.DefaultLimits().Disk+1)
 		}},
+		{probe: "home", detail: "a writable mount is missing", alter: func(p *layout.Plan, _ scene) { p.Spec.Mounts = p.Spec.Mounts[:len(p.Spec.Mounts)-1] },
+			declare: func(b *isolation.Boundary, s scene) {
+				b.Mounts = append(b.Mounts, isolation.Mount{Source: s.repository, Target: "/extra", Writable: true})
+			},
+		},
 		{probe: "home", detail: "not the declared one", alter: func(p *layout.Plan, _ scene) { p.Spec.Process.Cwd = layout.Tmp }},
 
 		{probe: "environment", detail: "planted variable came through", declare: func(b *isolation.Boundary, _ scene) {
