@@ -117,6 +117,13 @@ func unescapeFirst(data []byte) (c byte, size int) {
 // In reports whether data, a part of a reply, holds the key or much of it.
 func (k Key) In(data []byte) bool { return k.secret().reply.in(data) }
 
+// InHeader is In for a header, whose name has lost its letter case.
+func (k Key) InHeader(name string, values []string) bool {
+	name = strings.ToLower(name)
+	return k.In([]byte(strings.Join(values, "\n"))) ||
+		slices.ContainsFunc(k.secret().reply.blocks, func(block []byte) bool { return strings.Contains(name, string(bytes.ToLower(block))) })
+}
+
 // Redact makes a provider's message fit to quote. It drops each word that holds
 // a piece of the key or a masked echo of it, and puts the rest on one line.
 func (k Key) Redact(message string) string {

@@ -1,5 +1,5 @@
-// Package credential holds the provider's API key. A Key can be put on a
-// request and looked for in a reply. It cannot be read, printed or marshalled.
+// Package credential holds providers' API keys and services' secrets. A Key can be put
+// on a request and looked for in a reply. It cannot be read, printed or marshalled.
 package credential
 
 import (
@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"strings"
 )
 
 const redacted = "[redacted]"
@@ -49,6 +51,17 @@ func (k Key) Authorize(header http.Header, name, prefix string) {
 	if k.open != nil {
 		header.Set(name, prefix+k.open().text)
 	}
+}
+
+// Sign puts the key in place of the first placeholder in the request's header called name,
+// or, if name is "", in its escaped path.
+func (k Key) Sign(r *http.Request, name, placeholder string) {
+	if name != "" {
+		r.Header.Set(name, strings.Replace(r.Header.Get(name), placeholder, k.secret().text, 1))
+		return
+	}
+	r.URL.Path = strings.Replace(r.URL.Path, placeholder, k.secret().text, 1)
+	r.URL.RawPath = strings.Replace(r.URL.RawPath, placeholder, url.PathEscape(k.secret().text), 1)
 }
 
 // Fingerprint returns the key's HMAC-SHA256 under a secret, in hex.
