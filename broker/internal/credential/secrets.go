@@ -18,6 +18,7 @@ import (
 
 const (
 	secretsName  = "secrets"
+	separator    = "+" // between the owner and the name, which cannot hold it
 	secretSuffix = ".secret"
 	secretType   = "sequester/secret/v1"
 	serverPrefix = "mcp:"
@@ -40,27 +41,16 @@ func ServerDestination(server string) string { return serverPrefix + server }
 
 func isService(destination string) bool { return !strings.HasPrefix(destination, serverPrefix) }
 
-// folder fails for a name that could lead elsewhere.
-func (s *Secrets) folder(owner string) (string, error) {
+// path fails for a name that could lead elsewhere.
+func (s *Secrets) path(owner, name string) (string, error) {
 	if s == nil || s.Dir == "" {
 		return "", problem.Refused("there is no store of secrets")
 	}
-	if owner == "" {
-		return filepath.Join(s.Dir, secretsName, "run"), nil
-	}
-	if name, err := actor.ParseName(owner); err != nil || name != owner {
+	if parsed, _ := actor.ParseName(owner); parsed != owner {
 		return "", problem.Input("%.80q cannot be a bot's name", owner)
 	}
-	return filepath.Join(s.Dir, secretsName, "bots", owner), nil
-}
-
-func (s *Secrets) path(owner, name string) (string, error) {
-	dir, err := s.folder(owner)
-	if err != nil {
-		return "", err
-	}
-	name, err = reach.ParseSecretName(name)
-	return filepath.Join(dir, name+secretSuffix), err
+	name, err := reach.ParseSecretName(name)
+	return filepath.Join(s.Dir, secretsName, owner+separator+name+secretSuffix), err
 }
 
 // secretHead is a label but for its last line. Like a name's file, it ignores letter case.
@@ -139,31 +129,26 @@ func (s *Secrets) Remove(owner, name string, record func() error) error {
 	return nil
 }
 
-// Bots lists the bots that have had a secret.
-func (s *Secrets) Bots() ([]string, error) {
-	return listNames(filepath.Join(s.Dir, secretsName, "bots"), "")
+// All lists the names of the stored secrets, by owner.
+func (s *Secrets) All() (map[string][]string, error) {
+	files, err := os.ReadDir(filepath.Join(s.Dir, secretsName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, problem.Refused("list the secrets: %w", err)
+	}
+	all := map[string][]string{}
+	for _, file := range files {
+		owner, rest, _ := strings.Cut(file.Name(), separator)
+		if name, ok := strings.CutSuffix(rest, secretSuffix); ok {
+			all[owner] = append(all[owner], name)
+		}
+	}
+	return all, nil
 }
 
 // Names lists an owner's secrets.
 func (s *Secrets) Names(owner string) ([]string, error) {
-	dir, err := s.folder(owner)
-	if err != nil {
-		return nil, err
-	}
-	return listNames(dir, secretSuffix)
-}
-
-func listNames(dir, suffix string) (names []string, _ error) {
-	files, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, problem.Refused("list the secrets: %w", err)
-	}
-	for _, file := range files {
-		if name, ok := strings.CutSuffix(file.Name(), suffix); ok {
-			names = append(names, name)
-		}
-	}
-	return names, nil
+	all, err := s.All()
+	return all[owner], err
 }
 
 func (s *Secrets) unseal(owner, name string) (value string, destinations []string, _ error) {

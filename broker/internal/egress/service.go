@@ -41,7 +41,10 @@ func (e *Egress) serveService(w http.ResponseWriter, r *http.Request) error {
 	path, _, _ := strings.Cut(strings.TrimPrefix(r.RequestURI, reach.ServiceRoot), "?")
 	name, _, _ := strings.Cut(path, "/")
 	rest := path[len(name):]
-	target := name + " " + r.Method + " " + rest
+	target := name + " " + r.Method
+	if name != reach.TelegramService { // There, the path has whatever the bot takes for its token.
+		target += " " + rest
+	}
 
 	s := e.services[name]
 	switch {
