@@ -37,6 +37,7 @@ type door struct {
 	meter  *meter
 
 	switchboard *broker.Switchboard
+	egress      *broker.Egress
 	routes      *http.ServeMux
 	server      *http.Server
 	pace        *rate.Limiter
@@ -52,12 +53,19 @@ type door struct {
 var errClosed = errors.New("sequester: the door is closed")
 
 func (k *Keeper) openDoor(w *Workshop) (*door, error) {
-	if !w.plan.Egress.Empty() {
-		return nil, errors.New("this door has no egress")
+	egress, err := broker.NewEgress(broker.EgressOptions{
+		Policy: w.plan.Egress, Secrets: k.Secrets, Owner: w.plan.SecretsOf, Alive: func() bool { return !w.Evicted() },
+		Record: func(c actor.Connection) error { return w.caller.RecordConnection(w.Identity(), c) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, port := range w.plan.Egress.Ports {
+		go egress.ServePort(port, w.Port(port))
 	}
 	d := &door{
 		keeper: k, plan: w.plan, caller: w.caller, meter: &meter{Actor: ForBroker(w.caller), limit: w.plan.Tokens},
-		switchboard: broker.NewSwitchboard(k.Log), routes: http.NewServeMux(), pace: rate.NewLimiter(requestRate, requestBurst),
+		switchboard: broker.NewSwitchboard(k.Log), egress: egress, routes: http.NewServeMux(), pace: rate.NewLimiter(requestRate, requestBurst),
 	}
 	d.life, d.end = context.WithCancel(context.Background())
 	d.routes.HandleFunc("/model/{provider}/{route...}", d.serveModel)
@@ -90,7 +98,11 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer d.handlers.Done()
-	d.routes.ServeHTTP(w, r)
+	if d.egress.Takes(r) {
+		d.egress.ServeHTTP(w, r)
+	} else {
+		d.routes.ServeHTTP(w, r)
+	}
 }
 
 // enter counts one more handler, unless the door is closing.
@@ -156,5 +168,6 @@ func (d *door) close() {
 	d.mu.Unlock()
 	_ = d.server.Close() // The listener may have gone with the sandbox.
 	d.switchboard.Close()
+	d.egress.Close()
 	d.handlers.Wait()
 }

@@ -25,6 +25,7 @@ type Keeper struct {
 	Authority *authority.Authority
 	// FindProvider's error reaches the agent.
 	FindProvider func(name string) (broker.Upstream, broker.KeySource, error)
+	Secrets      *broker.Secrets
 	Tools        *authority.Tools
 	Log          *slog.Logger
 }
@@ -146,6 +147,9 @@ func (w *Workshop) Evicted() bool { return w.caller.Ended() != "" }
 
 // Usage tells what the agent has asked of its model so far.
 func (w *Workshop) Usage() Usage { return w.door.meter.read() }
+
+// Connections returns how many connections the agent holds to each of its ports.
+func (w *Workshop) Connections() map[uint16]int { return w.door.egress.Connections() }
 
 // Close returns nil only if every process was seen to end, and that is on record. Nothing
 // more is recorded afterwards. It may be called again.
