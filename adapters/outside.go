@@ -70,6 +70,9 @@ func (o *Outside) CheckVersion(version string) error {
 // Tested reports whether the interop tests run this version.
 func (o *Outside) Tested(version string) bool { return version == o.adapter.About().Tested }
 
+// TestedVersion is the one that they run.
+func (o *Outside) TestedVersion() string { return o.adapter.About().Tested }
+
 // APIs lists the provider formats that it speaks, the default first.
 func (o *Outside) APIs() []string { return o.adapter.About().APIs }
 

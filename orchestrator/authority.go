@@ -16,6 +16,8 @@ import (
 // office is the authority over actors, with what it was opened from.
 type office struct {
 	*authority.Authority
+	// config is the path of the config, if not the usual one.
+	config    string
 	settings  *config.Authority
 	vault     *vault.Vault
 	policy    *config.PolicyWatch
@@ -30,7 +32,7 @@ type office struct {
 
 // openOffice is for the process that holds the ledger.
 func openOffice(state home.State, j *journal.Journal, configPath string, log *slog.Logger) (o *office, err error) {
-	o = &office{dir: state.Authority(), log: log, decisions: newDecisionCounter()}
+	o = &office{config: configPath, dir: state.Authority(), log: log, decisions: newDecisionCounter()}
 	// Rules that cannot be read deny every call, and must not keep the owner from revoking.
 	if o.settings, err = config.LoadAuthority(configPath); o.settings == nil {
 		return nil, err

@@ -45,6 +45,7 @@ func (d *daemon) ownerRoutes(r *api.Router) {
 		listActors(), showActor(), approvePairing(), removeActor(), grantScopes(), revokeScopes(),
 		listMemory(), getMemory(), putMemory(), deleteMemory(), listHeld(), answerHeld(), tellStories(), openEntry(),
 		listProviders(), addKey(), removeKey(),
+		enrolBot(),
 	} {
 		e.route(r, d.keeper())
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/sequester/sequester/adapters"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/isolation/runtimes"
+	"github.com/sequester/sequester/orchestrator/internal/bot"
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/packets"
@@ -82,9 +83,19 @@ func obtainRuntime(ctx context.Context, store *runtimes.Store, options runtimes.
 	return store.Collect(ctx, source)
 }
 
+// pinnedRuntimes returns the digests that the config pins, and those that bots run on.
+func pinnedRuntimes(choices Choices) ([]string, error) {
+	pins, err := config.LoadPins(choices.Config)
+	if err != nil {
+		return nil, err
+	}
+	ofBots, err := bot.Runtimes()
+	return append(pins, ofBots...), err
+}
+
 // ListRuntimes describes the stored runtimes.
 func ListRuntimes(choices Choices) ([]RuntimeInfo, error) {
-	pins, err := config.LoadPins(choices.Config)
+	pins, err := pinnedRuntimes(choices)
 	if err != nil {
 		return nil, err
 	}
@@ -105,9 +116,9 @@ func ExportRuntime(ctx context.Context, digest string, options runtimes.ExportOp
 	return store.Export(ctx, digest, options)
 }
 
-// PruneRuntimes removes runtimes. One that the config pins goes only if it is named.
+// PruneRuntimes removes runtimes. One that the config or a bot pins goes only if it is named.
 func PruneRuntimes(choices Choices, options runtimes.PruneOptions) (removed, inUse []RuntimeInfo, err error) {
-	pins, err := config.LoadPins(choices.Config)
+	pins, err := pinnedRuntimes(choices)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -3,7 +3,11 @@ package main
 import "github.com/spf13/cobra"
 
 func botCommand() *cobra.Command {
-	cmd := group("bot", "Keep an agent online in a sandbox, from one declaration")
+	cmd := group("bot", "Keep an agent online in a sandbox, from one declaration",
+		botScaffoldCommand(),
+		botProvisionCommand(),
+		botRenderCommand(),
+	)
 	cmd.Long = `A bot is declared in bots/NAME.yaml, in the config folder. It runs in a proven
 sandbox, behind the gate and the broker, and its keys and tokens stay outside.`
 	cmd.Example = `  sequester bot scaffold helper --telegram-user 123456789

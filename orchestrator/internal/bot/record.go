@@ -20,13 +20,16 @@ type Record struct {
 	// Declaration is the one that was provisioned. Finished is false until all steps are done.
 	Declaration *Declaration `json:"declaration"`
 	Finished    bool         `json:"finished"`
-	// Runtime is the digest of the host joined with the toolchain. Parts are those of the two.
-	Runtime string   `json:"runtime"`
-	Parts   []string `json:"parts"`
+	// Runtime is Host joined with Toolchain. Each is a digest.
+	Runtime   string `json:"runtime"`
+	Host      string `json:"host"`
+	Toolchain string `json:"toolchain"`
 	// Actor tells the actor that was enrolled from another of its name. Applied are the
-	// grants that it was given, whatever the owner has changed since.
-	Actor   actor.Key `json:"actor"`
-	Applied []Grant   `json:"applied"`
+	// grants that it was given, whatever the owner has changed since. Withdrawn are the
+	// scopes that provision has revoked, as they were no longer declared.
+	Actor     actor.Key     `json:"actor"`
+	Applied   []Grant       `json:"applied"`
+	Withdrawn []actor.Scope `json:"withdrawn,omitempty"`
 }
 
 func (s site) recordPath(name string) string {
@@ -115,7 +118,7 @@ func Runtimes() ([]string, error) {
 	records, err := s.records()
 	var digests []string
 	for _, record := range records {
-		digests = append(append(digests, record.Runtime), record.Parts...)
+		digests = append(digests, record.Runtime, record.Host, record.Toolchain)
 	}
 	return digests, err
 }

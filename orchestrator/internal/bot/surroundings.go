@@ -71,17 +71,27 @@ func (r *reading) checkSettings(settings *config.Bots) {
 		r.refuse("toolchain", problem.Input("%.80q is no name under `toolchains` in the config", r.Toolchain).
 			Hint("make one with `sequester runtime add NAME --toolchain`, and pin it there"))
 	}
-	provider, known := settings.Providers[r.Provider]
-	if !known && r.Provider != "" {
-		r.refuse("provider", yamlfile.OneOf("provider", r.Provider, slices.Sorted(maps.Keys(settings.Providers))))
+	if r.Provider != "" {
+		r.refuse("provider", CheckProvider(r.Host, r.Provider, settings))
 	}
-	if host := adapters.Lookup(r.Host); known && host != nil && !slices.Contains(host.APIs(), provider.API) {
-		r.refuse("provider", problem.Input("%s does not speak the API of %s", r.Host, r.Provider).Hint("it speaks %s", strings.Join(host.APIs(), ", ")))
-	}
+	provider := settings.Providers[r.Provider]
 	if line := r.lineReaching(provider.Host); line != 0 {
 		r.refuseLine(line, problem.Input("%s is the provider's, so the bot could call its model past the gate and the budget", provider.Host).
 			Hint("remove this entry: the broker needs none"))
 	}
+}
+
+// CheckProvider refuses one that the config lacks, or whose API the host does not speak.
+func CheckProvider(host, name string, settings *config.Bots) error {
+	provider, known := settings.Providers[name]
+	if !known {
+		return yamlfile.OneOf("provider", name, slices.Sorted(maps.Keys(settings.Providers)))
+	}
+	if program := adapters.Lookup(host); program != nil && !slices.Contains(program.APIs(), provider.API) {
+		return problem.Input("%s does not speak the API of %s", host, name).
+			Hint("use %s, or a provider in the config with such an `api`", strings.Join(program.APIs(), " or "))
+	}
+	return nil
 }
 
 func (r *reading) checkPorts(daemons []uint16, siblings []*Declaration) {
