@@ -46,6 +46,7 @@ func Tasks() map[string]isolation.Task {
 			if err := json.Unmarshal(encoded, &shift); err != nil {
 				return nil, err
 			}
+			program.LinkDescriptors()
 			return program.Work(ctx, shift)
 		},
 	}

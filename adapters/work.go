@@ -28,14 +28,16 @@ type (
 const (
 	// grantedDir is kept clear for the caller's own mounts.
 	grantedDir = "/mnt"
+	// shell is the one that models write for. Claude Code takes no dash.
+	shell = "/bin/bash"
 	// maxArgument is a little under Linux's limit.
 	maxArgument = 127 << 10
 )
 
 // Equip opens one runtime with both this host and a toolchain. The two may be closed.
 func (o *Outside) Equip(ctx context.Context, store *runtimes.Store, program, toolchain *runtimes.Runtime) (*runtimes.Runtime, error) {
-	if !toolchain.Has("/bin/bash") && !toolchain.Has("/usr/bin/bash") {
-		return nil, problem.Input("the toolchain %s has no bash, in which an agent runs its commands", toolchain.Name).
+	if !toolchain.Has(shell) {
+		return nil, problem.Input("the toolchain %s has no %s, in which an agent runs its commands", toolchain.Name, shell).
 			Hint("add bash to its image, or collect a toolchain with `sequester runtime add NAME --toolchain`")
 	}
 	equipped, err := store.Join(ctx, program, toolchain)
@@ -54,7 +56,7 @@ func (o *Outside) FurnishWork(equipped *runtimes.Runtime, w Work, dir string) (i
 		return boundary, err
 	}
 	files, wiring := append(post.Files, host.File{Path: host.WorkHook, Self: true}), post.Env
-	for _, file := range userland.Etc() {
+	for _, file := range userland.Etc(shell) {
 		files = append(files, host.File{Path: file.Path, Content: []byte(file.Content)})
 	}
 	if w.Proxy {
@@ -67,7 +69,7 @@ func (o *Outside) FurnishWork(equipped *runtimes.Runtime, w Work, dir string) (i
 		}
 	}
 	boundary.Env = userland.WithDefaults(slices.Concat(wiring, w.Env), equipped.Env...)
-	boundary.Env = userland.WithDefaults(boundary.Env, userland.Path, "LANG=C.UTF-8")
+	boundary.Env = userland.WithDefaults(boundary.Env, userland.Path, "LANG=C.UTF-8", "SHELL="+shell)
 	boundary.Mounts, err = mount(equipped, files, dir, grantedDir)
 	return boundary, err
 }

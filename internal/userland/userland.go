@@ -13,9 +13,9 @@ const Path = "PATH=/usr/local/bin:/usr/bin:/bin"
 type File struct{ Path, Content string }
 
 // Etc lets programs look up their own user and localhost.
-func Etc() []File {
+func Etc(shell string) []File {
 	return []File{
-		{"/etc/passwd", "sandbox:x:1000:1000::/home/sandbox:/bin/sh\n"},
+		{"/etc/passwd", "sandbox:x:1000:1000::/home/sandbox:" + shell + "\n"},
 		{"/etc/group", "sandbox:x:1000:\n"},
 		{"/etc/hosts", "127.0.0.1 localhost\n"},
 	}

@@ -40,9 +40,9 @@ func TestFindWithoutTheInstallScript(t *testing.T) {
 func TestArgumentsAreFixed(t *testing.T) {
 	got := Adapter{}.Command(brief)
 	want := []string{
-		"--print", "--no-session-persistence", "--model=--resume", "--system-prompt-file", instructionsPath,
-		"--setting-sources", "", "--disable-slash-commands", "--tools", "",
-		"--strict-mcp-config", "--mcp-config", serversPath, "--permission-mode", "dontAsk",
+		"--print", "--no-session-persistence", "--model=--resume",
+		"--setting-sources", "", "--disable-slash-commands", "--strict-mcp-config", "--mcp-config", serversPath,
+		"--system-prompt-file", instructionsPath, "--tools", "", "--permission-mode", "dontAsk",
 	}
 	if !slices.Equal(got.Args, want) || got.Stdin != brief.Prompt {
 		t.Errorf("%+v", got)

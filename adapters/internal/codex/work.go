@@ -22,7 +22,7 @@ const role = "You are a coding agent with a shell. Nobody can answer a question,
 
 // Work implements host.Worker.
 func (Adapter) Work(_ *runtimes.Runtime, w shift.Work) (host.Post, error) {
-	models, err := catalog(w.Model, role+w.Instructions, object{
+	models, err := catalog(w.Model, role+w.Instructions+"\n\n"+host.ReadRules, object{
 		"shell_type": "shell_command", "apply_patch_tool_type": "freeform",
 		"truncation_policy": object{"mode": "bytes", "limit": 40_000},
 	})

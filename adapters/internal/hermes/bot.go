@@ -38,6 +38,7 @@ func (Adapter) Bot() *shift.BotHost {
 			".cache", ".npm", ".hermes/plugins/"+host.ServerName, ".hermes/logs", ".hermes/cache", ".hermes/*_cache", ".hermes/*_cache.*",
 			".hermes/bin", ".hermes/sandboxes", ".hermes/gateway-starts.log", ".hermes/shell-hooks-allowlist.json*",
 			".hermes/*.lock", ".hermes/*/*.lock", ".hermes/*.db-shm", ".hermes/.update_check", ".hermes/.skills_prompt_snapshot.json",
+			".hermes/state/gateway.heartbeat", ".hermes/cron/ticker_*",
 		),
 		Caches: []string{".cache/huggingface/hub", ".cache/pip", ".cache/uv", ".npm/_cacache"},
 		Secrets: []string{
@@ -50,6 +51,8 @@ func (Adapter) Bot() *shift.BotHost {
 
 func (m *managed) forGateway(runtime *runtimes.Runtime, g shift.Gateway, post *host.Post) error {
 	post.Args = []string{"--profile", "default", "gateway", "run"}
+	// Without a config in HOME, the gateway reads no managed one.
+	post.Files = append(post.Files, host.File{Path: configPath, Content: starterConfig, Yields: true})
 	for _, pattern := range leftBehind() {
 		post.Stale = append(post.Stale, host.Home+"/"+pattern)
 	}

@@ -14,8 +14,9 @@ import (
 var plugin []byte
 
 const (
-	home      = host.Home + "/.hermes"
-	pluginDir = home + "/plugins/" + host.ServerName
+	home       = host.Home + "/.hermes"
+	configPath = home + "/config.yaml"
+	pluginDir  = home + "/plugins/" + host.ServerName
 	// ample is a limit that Hermes never meets. The broker's budgets come first,
 	// and a request that is too long for the model must fail, not be cut.
 	ample = 10_000_000
@@ -34,7 +35,7 @@ func (Adapter) Config(brief review.Brief) ([]host.File, error) {
 		return nil, err
 	}
 	return []host.File{
-		{Path: home + "/config.yaml", Content: config},
+		{Path: configPath, Content: config},
 		{Path: home + "/.no-bundled-skills"},
 		{Path: pluginDir + "/plugin.yaml", Content: []byte("name: " + host.ServerName + "\n")},
 		{Path: pluginDir + "/__init__.py", Content: plugin},

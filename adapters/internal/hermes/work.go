@@ -2,6 +2,7 @@ package hermes
 
 import (
 	_ "embed"
+	"fmt"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -27,14 +28,13 @@ var (
 func (Adapter) Work(runtime *runtimes.Runtime, w shift.Work) (host.Post, error) {
 	post := host.Post{
 		Files: []host.File{
-			// Without a config of its own, the gateway reads no managed one.
-			{Path: home + "/config.yaml", Content: starterConfig, Yields: true},
+			// A check for updates that never grows old.
+			{Path: home + "/.update_check", Content: fmt.Appendf(nil, `{"ts": 1e12, "behind": 0, "ver": %q}`, runtime.Version)},
 			{Path: pluginDir + "/plugin.yaml", Content: []byte("name: " + host.ServerName + "\n")},
 			{Path: pluginDir + "/__init__.py", Content: workPlugin},
 		},
 		Stale: []string{pluginDir},
 		Command: host.Command{
-			Args: []string{"chat", "--quiet", "--toolsets", "terminal,file,todo," + host.ServerName, "--query=" + w.Task},
 			Env: []string{
 				// Else Python would import from the working directory, and from HOME.
 				"PYTHONSAFEPATH=1", "PYTHONNOUSERSITE=1", "PYTHONUNBUFFERED=1",
@@ -45,7 +45,7 @@ func (Adapter) Work(runtime *runtimes.Runtime, w shift.Work) (host.Post, error) 
 	}
 	m := managed{workSettings(w), []string{"HERMES_SAFE_MODE=0", "HERMES_YOLO_MODE=1", "HERMES_DISABLE_LAZY_INSTALLS=1"}}
 	if w.Gateway == nil {
-		m.forOneTask()
+		m.forOneTask(w.Task, &post)
 	} else if err := m.forGateway(runtime, *w.Gateway, &post); err != nil {
 		return post, err
 	}
@@ -98,7 +98,12 @@ func workSettings(w shift.Work) object {
 }
 
 // forOneTask leaves Hermes no turn of its own, and nothing to keep for later.
-func (m *managed) forOneTask() {
+func (m *managed) forOneTask(task string, post *host.Post) {
+	post.Args = []string{"chat", "--quiet", "--toolsets", "terminal,file,todo," + host.ServerName, "--query=" + task}
+	// The chat looks for MCP servers only if the config in HOME names one.
+	own := fmt.Appendf(nil, "%s\nmcp_servers: {%s: {}}\n", starterConfig, host.ServerName)
+	post.Files = append(post.Files, host.File{Path: configPath, Content: own})
+
 	off := object{"enabled": false}
 	m.config["agent"] = object{"max_turns": ample, "verify_on_stop": false, "intent_ack_continuation": false}
 	m.config["auxiliary"], m.config["curator"] = object{"title_generation": off}, off

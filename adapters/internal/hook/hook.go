@@ -72,6 +72,9 @@ func run(port int, patience time.Duration, args []string, stdin io.Reader, stdou
 	}
 
 	reason := "the gate denied this"
+	if len(a.stdout) > 0 { // After a denial's exit code, Codex shows its model only stderr.
+		reason += ": " + string(bytes.TrimSpace(a.stdout))
+	}
 	if a.err != nil {
 		a.code, a.stdout, reason = denied, nil, "the gate cannot be asked: "+a.err.Error()
 		if len(args) > 0 {

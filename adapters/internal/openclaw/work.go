@@ -30,6 +30,8 @@ func (Adapter) Work(_ *runtimes.Runtime, w shift.Work) (host.Post, error) {
 		server: object{"url": host.AuthorityTools, "transport": "streamable-http", "requestTimeoutMs": timeout},
 		plugin: object{"hook": []string{host.WorkHook}, "timeoutMs": timeout},
 	}))
+	// Its log would mix with the last words, and /proc is read-only.
+	env := append(offline(), "OPENCLAW_LOG_LEVEL=error", "OPENCLAW_CHILD_OOM_SCORE_ADJ=0")
 	return host.Post{
 		Files: []host.File{
 			{Path: configPath, Content: config},
@@ -39,7 +41,7 @@ func (Adapter) Work(_ *runtimes.Runtime, w shift.Work) (host.Post, error) {
 			{Path: workspace + "/AGENTS.md", Content: []byte(w.Instructions + "\n\n" + host.ReadRules + "\n")},
 			{Path: taskPath, Content: []byte(host.TaskHeading + w.Task)},
 		},
-		Command: host.Command{Args: append(sessionArgs(), "--message-file", taskPath), Env: offline()},
+		Command: host.Command{Args: append(sessionArgs(), "--message-file", taskPath), Env: env},
 		Dir:     workspace, // It would read a .env in its working directory.
 	}, err
 }

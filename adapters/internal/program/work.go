@@ -62,3 +62,11 @@ func Work(ctx context.Context, shift Shift) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w: %s", filepath.Base(shift.Argv[0]), err, complaint)
 	}
 }
+
+// LinkDescriptors gives a workshop's /dev the names by which scripts reach their own
+// descriptors. They exist already after an earlier task.
+func LinkDescriptors() {
+	for name, target := range map[string]string{"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"} {
+		_ = os.Symlink("/proc/self/fd"+target, "/dev/"+name)
+	}
+}

@@ -34,7 +34,7 @@ func Furnish(runtime *runtimes.Runtime, caches map[string]string, env []string, 
 		Env: userland.WithDefaults(userland.WithDefaults(env, runtime.Env...), userland.Path, "CI=true"),
 	}
 	places := []string{CacheDir, review.ContextDir}
-	for _, file := range userland.Etc() {
+	for _, file := range userland.Etc(Entry) {
 		mount := isolation.Mount{Source: filepath.Join(dir, filepath.Base(file.Path)), Target: file.Path}
 		if err := home.WriteForSandbox(mount.Source, []byte(file.Content)); err != nil {
 			return b, err

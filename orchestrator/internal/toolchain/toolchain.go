@@ -26,6 +26,8 @@ const (
 	Entry = "/bin/sh"
 
 	binDir = "/usr/bin"
+	// locale is glibc's C.UTF-8. Without it, bash complains each time that an agent starts it.
+	locale = "/usr/lib/locale/C.utf8"
 )
 
 // utilities are in every collected toolchain, as far as the machine has them.
@@ -60,6 +62,9 @@ func (r Recipe) Source(name string, private Private) (runtimes.Source, error) {
 		}
 	}
 	s.addUtilities()
+	if _, err := os.Stat(locale); err == nil {
+		s.Trees = append(s.Trees, runtimes.Item{From: locale, To: locale})
+	}
 	if !slices.Contains(s.commands, path.Base(Entry)) {
 		return runtimes.Source{}, problem.Refused("this machine has no sh in /usr/bin, /bin or on PATH").Hint("import a toolchain from an image")
 	}
