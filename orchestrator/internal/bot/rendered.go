@@ -99,6 +99,9 @@ func (d *Declaration) WriteRendered(files []File) ([]Difference, error) {
 	if err == nil {
 		err = d.MakeState()
 	}
+	if err == nil {
+		err = os.MkdirAll(d.Places().Rendered, 0o700)
+	}
 	if err != nil {
 		return nil, err
 	}
