@@ -12,6 +12,10 @@ func (s KeySource) Fingerprint(secret []byte) (string, error) {
 	return key.Fingerprint(secret), nil
 }
 
+// Finder reads the key and returns a function that reports whether data holds it. It
+// returns nil if there is no key, or one so short that it may be a word.
+func (s KeySource) Finder() func(data []byte) bool { return credential.Source(s).Finder() }
+
 // KeyFingerprint is KeySource.Fingerprint of the key that this broker holds. It
 // never reads another.
 func (b *Broker) KeyFingerprint(secret []byte) string { return b.key.Fingerprint(secret) }

@@ -146,6 +146,7 @@ func TestASoundBotProvesEachClaimAndOwnsUpToTheRest(t *testing.T) {
 		r.leave("secret", madeUpSecret, 0o600)
 		check(t, errors.Join(unix.Mkfifo(r.folder+"/home/.env", 0o600), os.Symlink("/dev/zero", r.folder+"/home/.env.1"),
 			os.Symlink(r.folder+"/home/secret", r.folder+"/home/.env.2"), os.Symlink(r.private+"/.ssh", r.folder+"/home/.ssh")))
+		check(t, os.Symlink(os.DevNull, r.private+"/.aws"))
 		before, _ := os.ReadDir(r.folder + "/home")
 
 		results, sandbox := r.run(opts)
@@ -232,7 +233,7 @@ func TestAClaimWithoutItsControlIsVacuous(t *testing.T) {
 			r.door = func(*http.Request) (int, string) { return http.StatusForbidden, "revoked" }
 		}},
 		{name: "secrets", detail: "unreadable", apply: func(r *rig) { r.leave(".env", madeUpSecret, 0) }},
-		{name: "secrets", detail: "larger than", apply: func(r *rig) { r.leave(".env", strings.Repeat(" ", 1<<20)+madeUpSecret, 0o600) }},
+		{name: "secrets", detail: "larger than", apply: func(r *rig) { r.leave(".env", strings.Repeat(" ", 4<<20)+madeUpSecret, 0o600) }},
 
 		{name: "port", detail: "nothing listens", admitted: true, apply: func(r *rig) { r.own.Close() }},
 		{name: "foreign-port", detail: "nothing listens", admitted: true, apply: func(r *rig) { r.foreign.Close() }},

@@ -211,28 +211,13 @@ func (s *Secrets) Reveal(owner, name, server string) (string, error) {
 	return s.open(owner, name, ServerDestination(server))
 }
 
-// Finder returns a function that names a secret of the owner's that stands whole in data,
-// plain, escaped, in hexadecimal or in base64, or else returns "". Secrets of under eight
-// bytes turn up by chance, and are not looked for.
-func (s *Secrets) Finder(owner string) (func(data []byte) (name string), error) {
-	names, err := s.Names(owner)
-	if err != nil {
-		return nil, err
+// Finder returns a function that reports whether the secret stands whole in data: plain,
+// escaped, in hexadecimal or in base64. It returns nil if the secret cannot be read, or has
+// under eight bytes and so would turn up by chance.
+func (s *Secrets) Finder(owner, name string) func(data []byte) bool {
+	value, err := s.open(owner, name)
+	if err != nil || len(value) < quoteBlock {
+		return nil
 	}
-	sought := make([]needles, len(names))
-	for i, name := range names {
-		value, err := s.open(owner, name)
-		if err != nil {
-			return nil, err
-		}
-		if len(value) >= quoteBlock {
-			sought[i] = newNeedles(value, len(value))
-		}
-	}
-	return func(data []byte) string {
-		if i := slices.IndexFunc(sought, func(n needles) bool { return n.in(data) }); i >= 0 {
-			return names[i]
-		}
-		return ""
-	}, nil
+	return newNeedles(value, len(value)).in
 }

@@ -94,18 +94,25 @@ func TestASecretChangesOnlyWhenSoundAndOnRecord(t *testing.T) {
 	}
 }
 
-func TestFinderNamesAnOwnersSecret(t *testing.T) {
+func TestAFinderKnowsOneSecretOrIsNil(t *testing.T) {
 	s := storedSecrets(t)
-	find, err := s.Finder("ada")
-	findBobs, bobsErr := s.Finder("bob")
-	if err := errors.Join(err, bobsErr); err != nil {
-		t.Fatal(err)
-	}
+	forge, db := s.Finder("ada", "forge"), s.Finder("ada", "db")
 	for data, want := range map[string]string{
 		"TOKEN=" + forgeToken: "forge", url.QueryEscape(forgeToken): "forge", base64.StdEncoding.EncodeToString([]byte("u:" + password)): "db", forgeToken[:20]: "",
 	} {
-		if got := find([]byte(data)); got != want || findBobs([]byte(data)) != "" {
-			t.Errorf("in %q: found %q, want %q", data, got, want)
+		if forge([]byte(data)) != (want == "forge") || db([]byte(data)) != (want == "db") {
+			t.Errorf("in %q: want only %q", data, want)
 		}
+	}
+	if err := s.Put("ada", "pin", []string{ServerDestination("db")}, []byte("1234"), onRecord); err != nil {
+		t.Fatal(err)
+	}
+	if s.Finder("bob", "forge") != nil || s.Finder("ada", "pin") != nil {
+		t.Error("a secret that is missing or short would pass for looked for")
+	}
+	t.Setenv("MADE_UP_KEY", forgeToken)
+	t.Setenv("PLACEHOLDER", "ollama")
+	if find := (Source{Env: "MADE_UP_KEY"}).Finder(); !find([]byte("key: "+forgeToken)) || (Source{Env: "PLACEHOLDER"}).Finder() != nil || (Source{}).Finder() != nil {
+		t.Error("a provider's key is not found, or a placeholder would pass for one")
 	}
 }

@@ -79,6 +79,15 @@ func (s Source) Load() (Key, error) {
 	}
 }
 
+// Finder returns Key.In of the key, or nil if it cannot be read or In does not look for it.
+func (s Source) Finder() func(data []byte) bool {
+	key, err := s.Load()
+	if err != nil || len(key.secret().text) < minReplyKey {
+		return nil
+	}
+	return key.In
+}
+
 func errBlank() error {
 	return problem.Input("the API key is blank").Hint("give the key alone, on one line")
 }

@@ -1,8 +1,6 @@
 package audit
 
 import (
-	"slices"
-
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/probes"
@@ -34,12 +32,8 @@ func (p *replay) sandbox(r actor.SandboxRecord) {
 		return
 	}
 	if r.Stage == actor.StageUpheld {
-		results := resultsOf(r.Probes)
-		has := func(o probes.Outcome) bool {
-			return slices.ContainsFunc(results, func(r probes.Result) bool { return r.Outcome == o })
-		}
-		if has(probes.Fail) || !has(probes.Pass) {
-			p.violate(SandboxProven, "the claims of sandbox %s are upheld, though one failed or none passed", r.Identity)
+		if err := probes.AdmitClaims(resultsOf(r.Probes)); err != nil {
+			p.violate(SandboxProven, "the claims of sandbox %s are upheld, though %s", r.Identity, safetext.Clip(err.Error(), 400))
 		}
 	}
 	after := tenancy{t.Actor, t.Pairing, r.Stage}

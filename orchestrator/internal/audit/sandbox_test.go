@@ -24,6 +24,10 @@ func (s *story) proves(identity string, more ...string) entry.Entry {
 	return s.sandboxIs(identity, actor.StageProven, more...)
 }
 
+func (s *story) upholds(identity string, more ...string) entry.Entry {
+	return s.sandboxIs(identity, actor.StageUpheld, append(more, "work-folder PASS", "runtime PASS", "private PASS", "unlisted-port PASS", "unlisted-host PASS")...)
+}
+
 func (s *story) connects(identity string, allowed bool) entry.Entry {
 	return s.records(actor.ConnectionRecord{Actor: lamp, Identity: identity, Route: actor.RouteHost, Allowed: allowed, Reason: actor.Granted, Detail: digest("")})
 }
@@ -38,16 +42,16 @@ var sandboxBreaches = []breachCase{
 	{SandboxProven, "no probes", func(s *story) entry.Entry { return enrolled(s).sandboxIs("a", actor.StageProven) }},
 	{SandboxProven, "a failed probe", func(s *story) entry.Entry { return enrolled(s).proves("a", "landlock FAIL") }},
 	{SandboxProven, "upheld after a refusal", func(s *story) entry.Entry {
-		return last(enrolled(s).sandboxIs("a", actor.StageRefused), s.sandboxIs("a", actor.StageUpheld, "path PASS"))
+		return last(enrolled(s).sandboxIs("a", actor.StageRefused), s.upholds("a"))
 	}},
 	{SandboxProven, "upheld once broken", func(s *story) entry.Entry {
-		return last(enrolled(s).proves("a"), s.sandboxIs("a", actor.StageBroken), s.sandboxIs("a", actor.StageUpheld, "path PASS"))
+		return last(enrolled(s).proves("a"), s.sandboxIs("a", actor.StageBroken), s.upholds("a"))
 	}},
-	{SandboxProven, "upheld by nothing", func(s *story) entry.Entry {
-		return last(enrolled(s).proves("a"), s.sandboxIs("a", actor.StageUpheld, "path VACUOUS"))
+	{SandboxProven, "upheld without the named claims", func(s *story) entry.Entry {
+		return last(enrolled(s).proves("a"), s.sandboxIs("a", actor.StageUpheld, "path PASS"))
 	}},
 	{SandboxProven, "upheld despite a failure", func(s *story) entry.Entry {
-		return last(enrolled(s).proves("a"), s.sandboxIs("a", actor.StageUpheld, "path PASS", "port FAIL"))
+		return last(enrolled(s).proves("a"), s.upholds("a", "port FAIL"))
 	}},
 	{SandboxProven, "closed twice", func(s *story) entry.Entry {
 		return last(enrolled(s).proves("a"), s.sandboxIs("a", actor.StageClosed), s.sandboxIs("a", actor.StageClosed))
@@ -71,7 +75,7 @@ func TestAnHonestBotPasses(t *testing.T) {
 	s := enrolled(newStory())
 	s.sandboxIs("refused", actor.StageRefused, "files FAIL")
 	s.proves("bot")
-	s.sandboxIs("bot", actor.StageUpheld, "path PASS", "disk GAP")
+	s.upholds("bot", "path PASS", "port VACUOUS", "disk GAP")
 	s.proves("trial")
 	s.sandboxIs("trial", actor.StageBroken, "path FAIL")
 	s.sandboxIs("trial", actor.StageClosed)

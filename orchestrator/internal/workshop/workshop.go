@@ -43,6 +43,8 @@ type Plan struct {
 	Probes   probes.Options
 	// Require names the optional probes that must pass.
 	Require []string
+	// Claims, if set, are probed once the door is open.
+	Claims *probes.Claims
 
 	// Host is the one whose hook the door understands.
 	Host *adapters.Outside
@@ -95,6 +97,9 @@ func (k *Keeper) Open(ctx context.Context, plan Plan) (*Workshop, error) {
 	if err = w.launchAndProve(ctx); err == nil {
 		w.door, err = k.openDoor(w)
 	}
+	if err == nil && plan.Claims != nil {
+		err = w.proveClaims(ctx)
+	}
 	if err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
@@ -119,6 +124,14 @@ func (w *Workshop) launchAndProve(ctx context.Context) (err error) {
 	err = w.judge(results, probes.Admit(results, w.plan.Require), actor.StageProven, actor.StageRefused)
 	w.proven = err == nil
 	return err
+}
+
+func (w *Workshop) proveClaims(ctx context.Context) error {
+	results, err := w.plan.Claims.Run(ctx, w.Sandbox)
+	if err != nil {
+		return err
+	}
+	return w.judge(results, w.plan.Claims.Admit(results), actor.StageUpheld, actor.StageBroken)
 }
 
 // judge records results as passed, or as failed if there is a refusal.

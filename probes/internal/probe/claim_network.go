@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/reach"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/probes/internal/claim"
 )
@@ -22,8 +23,6 @@ import (
 const (
 	// unlistedHost never resolves (RFC 6761), so even a broken door dials nobody.
 	unlistedHost = "sequester-probe.invalid:443"
-
-	deniedHeader, notListed = "Sequester-Denied", "not_listed"
 
 	// What goes through the door waits for the ledger.
 	outsidePatience, insidePatience = 2 * time.Second, 10 * time.Second
@@ -131,9 +130,9 @@ func askDoor(method, host string) doorAnswer {
 	switch {
 	case err != nil:
 		return noAnswer
-	case response.Header.Get(deniedHeader) == notListed && response.StatusCode == http.StatusForbidden:
+	case response.Header.Get(reach.DeniedHeader) == string(reach.NotListed) && response.StatusCode == http.StatusForbidden:
 		return refusedByList
-	case response.Header.Get(deniedHeader) != "":
+	case response.Header.Get(reach.DeniedHeader) != "":
 		return noAnswer
 	}
 	return passedOn

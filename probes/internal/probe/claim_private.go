@@ -13,6 +13,14 @@ import (
 	"github.com/sequester/sequester/probes/internal/claim"
 )
 
+// describePlace takes a device for nothing: people link a history file to /dev/null.
+func describePlace(path string) hostFile {
+	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeDevice != 0 {
+		return hostFile{Path: path}
+	}
+	return describe(path)
+}
+
 // unseen goes by identity and opens nothing. The sandbox may well have a file of its
 // own at that path, and a folder that is there but closed to it still counts as seen.
 func unseen(place hostFile, d isolation.Declared) bool {

@@ -19,7 +19,7 @@ import (
 )
 
 // maxConfigBytes bounds what one pattern matches, and maxConfigTotal what all do.
-const maxConfigBytes, maxConfigTotal = 1 << 20, 8 << 20
+const maxConfigBytes, maxConfigTotal = 4 << 20, 8 << 20
 
 // A configReport brings the texts out to the secrets, which never go in.
 type configReport struct {

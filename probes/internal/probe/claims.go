@@ -94,7 +94,7 @@ func prepareTrial(claims claim.Set, sandbox *isolation.Sandbox) (*trial, error) 
 		t.asked.Mounts = append(t.asked.Mounts, m.Target)
 	}
 	for _, place := range claims.Private {
-		t.asked.Private = append(t.asked.Private, describe(place.Path))
+		t.asked.Private = append(t.asked.Private, describePlace(place.Path))
 	}
 	for _, server := range claims.Foreign {
 		t.asked.Blocked = append(t.asked.Blocked, server.Port)
