@@ -45,7 +45,7 @@ func (d *daemon) ownerRoutes(r *api.Router) {
 		listActors(), showActor(), approvePairing(), removeActor(), grantScopes(), revokeScopes(),
 		listMemory(), getMemory(), putMemory(), deleteMemory(), listHeld(), answerHeld(), tellStories(), openEntry(),
 		listProviders(), addKey(), removeKey(),
-		enrolBot(),
+		enrolBot(), verifyBot(),
 	} {
 		e.route(r, d.keeper())
 	}

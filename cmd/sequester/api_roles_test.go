@@ -50,7 +50,8 @@ var routeRows = map[string]routeRow{
 
 	"POST /v1/actors/door": {who: "owner", status: 200},
 
-	"POST /v1/bots/enrol": {who: "owner", status: 400, body: `{"name":"nobody"}`},
+	"POST /v1/bots/enrol":  {who: "owner", status: 400, body: `{"name":"nobody"}`},
+	"POST /v1/bots/verify": {who: "owner", status: 400, body: `{"name":"nobody"}`},
 
 	"GET /v1/tokens":           {who: "owner", status: 200},
 	"POST /v1/tokens":          {who: "owner", status: 200, body: `{"name":"new","role":"owner","replace":true}`},

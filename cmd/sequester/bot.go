@@ -6,6 +6,7 @@ func botCommand() *cobra.Command {
 	cmd := group("bot", "Keep an agent online in a sandbox, from one declaration",
 		botScaffoldCommand(),
 		botProvisionCommand(),
+		botVerifyCommand(),
 		botRenderCommand(),
 	)
 	cmd.Long = `A bot is declared in bots/NAME.yaml, in the config folder. It runs in a proven
