@@ -142,12 +142,16 @@ func (e *Egress) permitted(ctx context.Context, d destination) (permitted []neti
 
 var errUnreachable error = &refusal{status: http.StatusBadGateway, message: "it is allowed, but nothing answers there"}
 
-// dial is the only way out.
-func (e *Egress) dial(ctx context.Context, a attempt) (net.Conn, error) {
+// dial is the only way out. A transport may call it after the request has ended.
+func (e *Egress) dial(a attempt) (net.Conn, error) {
+	if !e.join() {
+		return nil, errEnded()
+	}
+	defer e.active.Done()
 	if err := a.record(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	ctx, cancel := context.WithTimeout(e.life, connectTimeout)
 	defer cancel()
 	conn, err := e.network.dial(ctx, a.address)
 	if err != nil {
@@ -159,7 +163,7 @@ func (e *Egress) dial(ctx context.Context, a attempt) (net.Conn, error) {
 // connect opens a connection to d.
 func (e *Egress) connect(d destination) (conn net.Conn, err error) {
 	err = e.eachAddress(e.life, d, func(a attempt) error {
-		conn, err = e.dial(e.life, a)
+		conn, err = e.dial(a)
 		return err
 	})
 	return conn, err

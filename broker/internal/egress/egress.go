@@ -151,14 +151,23 @@ func (e *Egress) tie(w http.ResponseWriter, r *http.Request) (_ context.Context,
 	}
 }
 
-// enter takes one of the maxOpen places. Of those who find none, one a minute is recorded.
-func (e *Egress) enter(route actor.Route) (leave func(), _ error) {
+// join makes Close wait for e.active.Done, unless the Egress has ended.
+func (e *Egress) join() bool {
 	e.mu.Lock()
+	defer e.mu.Unlock()
 	if e.life.Err() != nil {
-		e.mu.Unlock()
-		return nil, errEnded()
+		return false
 	}
 	e.active.Add(1)
+	return true
+}
+
+// enter takes one of the maxOpen places. Of those who find none, one a minute is recorded.
+func (e *Egress) enter(route actor.Route) (leave func(), _ error) {
+	if !e.join() {
+		return nil, errEnded()
+	}
+	e.mu.Lock()
 	e.open++
 	full := e.open > maxOpen
 	e.mu.Unlock()

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/sequester/sequester/internal/actor"
 )
 
 func TestEgressIsOffByDefault(t *testing.T) {
@@ -228,6 +230,9 @@ func TestOpenConnectionsEndWithTheActorOrTheDoor(t *testing.T) {
 			}
 			r.Close() // It waits for the stalled request.
 			r.want(fmt.Sprint(r.Connections()[8931]), "0")
+			if _, err := r.dial(attempt{record: func() error { return r.record(actor.Connection{}) }}); err == nil {
+				t.Error("a transport dials after the end")
+			}
 			r.wantEvents()
 		})
 	}

@@ -23,7 +23,7 @@ type attemptKey struct{}
 func (e *Egress) newTransport(serverName string) *http.Transport {
 	return &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return e.dial(ctx, ctx.Value(attemptKey{}).(attempt))
+			return e.dial(ctx.Value(attemptKey{}).(attempt))
 		},
 		TLSClientConfig:        &tls.Config{ServerName: serverName, RootCAs: e.network.roots},
 		TLSHandshakeTimeout:    connectTimeout,
@@ -109,6 +109,15 @@ func pass(w http.ResponseWriter, response *http.Response, key credential.Key) er
 	maps.DeleteFunc(header, func(name string, values []string) bool { return key.InHeader(name, values) })
 
 	watcher, begun := key.Watch(), false
+	begin := func() {
+		maps.Copy(w.Header(), header)
+		w.WriteHeader(response.StatusCode)
+		begun = true
+	}
+	if strings.HasPrefix(header.Get("Content-Type"), "text/event-stream") { // Its first event may be hours away.
+		begin()
+		_ = http.NewResponseController(w).Flush() // The next write finds a client that has left.
+	}
 	var held []byte
 	for piece := make([]byte, 32<<10); ; {
 		n, err := response.Body.Read(piece)
@@ -125,9 +134,7 @@ func pass(w http.ResponseWriter, response *http.Response, key credential.Key) er
 		case hold && !ended && len(held) < maxHeld:
 			continue
 		case !begun:
-			maps.Copy(w.Header(), header)
-			w.WriteHeader(response.StatusCode)
-			begun = true
+			begin()
 		}
 		if _, err := w.Write(held); err != nil || ended || http.NewResponseController(w).Flush() != nil {
 			return nil //nolint:nilerr // The client has left, and cannot be told.

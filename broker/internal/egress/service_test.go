@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/reach"
@@ -130,6 +131,18 @@ func TestTheSecretNeverComesBack(t *testing.T) {
 		fmt.Fprint(conn, secret+"\r\n\r\n")
 	})
 	r.want(r.send("GET /service/raw", "").status, "502")
+}
+
+func TestAStreamBeginsBeforeItsFirstEvent(t *testing.T) {
+	r := newRig(t, services)
+	r.serveTLS("api.example", http.HandlerFunc(func(w http.ResponseWriter, got *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.(http.Flusher).Flush()
+		<-got.Context().Done()
+	}))
+	response, err := (&http.Client{Timeout: 10 * time.Second}).Get(r.door.URL + "/service/keyed/events")
+	r.must(err)
+	response.Body.Close()
 }
 
 func TestASecretDoesNotFollowAnEditedURL(t *testing.T) {

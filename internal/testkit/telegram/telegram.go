@@ -247,6 +247,8 @@ func (s *Server) answer(c Call) any {
 	case "getfile":
 		id := c.Params["file_id"]
 		return object{"file_id": id, "file_unique_id": id, "file_size": len(s.files[id]), "file_path": "documents/" + id}
+	case "sendmediagroup":
+		return []object{s.message(bot(), c.number("chat_id"), "")}
 	case "sendmessage", "sendrichmessage", "editmessagetext", "senddocument", "sendphoto", "sendvoice", "sendaudio", "sendvideo", "sendanimation":
 		return s.message(bot(), c.number("chat_id"), c.Params["text"])
 	}
