@@ -14,7 +14,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/sequester/sequester/orchestrator"
+	"github.com/sequester/sequester/adapters"
+	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/probes"
 )
 
 var sequester = flag.String("sequester", "", "the `path` of the binary to measure")
@@ -25,7 +27,9 @@ var table = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 var helpers = map[string]func(args []string) error{"build-packet": buildPacket, "measure": measure}
 
 func TestMain(m *testing.M) {
-	orchestrator.ServeSandbox()
+	tasks := adapters.Tasks()
+	tasks[probes.TaskName], tasks[transferTask] = probes.Task, transfer
+	isolation.Main(tasks)
 	if len(os.Args) > 2 && helpers[os.Args[1]] != nil {
 		if err := helpers[os.Args[1]](os.Args[2:]); err != nil {
 			log.Fatal(err)
