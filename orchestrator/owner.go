@@ -44,7 +44,7 @@ func (d *daemon) ownerRoutes(r *api.Router) {
 	for _, e := range []interface{ route(*api.Router, keeper) }{
 		listActors(), showActor(), approvePairing(), removeActor(), grantScopes(), revokeScopes(),
 		listMemory(), getMemory(), putMemory(), deleteMemory(), listHeld(), answerHeld(), tellStories(), openEntry(),
-		listProviders(), addKey(), removeKey(),
+		listProviders(), addKey(), removeKey(), listSecrets(), addSecret(), removeSecret(),
 		enrolBot(), verifyBot(),
 	} {
 		e.route(r, d.keeper())

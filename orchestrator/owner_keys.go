@@ -57,12 +57,20 @@ func describeProvider(p config.Provider) actor.Provider {
 
 // AddKey stores what key holds, in place of any key that the provider had stored.
 func (o Owner) AddKey(ctx context.Context, provider string, key io.Reader) (*actor.Provider, error) {
-	const moreThanAnyKey = 16 << 10
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(key, unicode.BOMOverride(transform.Nop)), moreThanAnyKey))
+	text, err := readCredential(key)
 	if err != nil {
-		return nil, problem.Input("read the key: %w", err).Hint("give the key alone, on one line")
+		return nil, err
 	}
-	return addKey().run(ctx, o.ledger(), actor.KeyDeposit{Provider: provider, Key: strings.ToValidUTF8(string(text), "\uFFFD")})
+	return addKey().run(ctx, o.ledger(), actor.KeyDeposit{Provider: provider, Key: text})
+}
+
+func readCredential(r io.Reader) (string, error) {
+	const moreThanAny = 16 << 10
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), moreThanAny))
+	if err != nil {
+		return "", problem.Input("read the credential: %w", err).Hint("give it alone, on one line")
+	}
+	return strings.ToValidUTF8(string(text), "\uFFFD"), nil
 }
 
 func addKey() errand[actor.KeyDeposit, actor.Provider] {

@@ -49,7 +49,7 @@ func keyAddCommand() *cobra.Command {
 	}
 	path := cmd.Flags().String("file", "", "take the key from this `FILE`")
 	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, args []string) (*actor.Provider, error) {
-		key, err := openKey(ctx, *path)
+		key, err := openCredential(ctx, *path, "API key")
 		if err != nil {
 			return nil, err
 		}
@@ -60,16 +60,16 @@ func keyAddCommand() *cobra.Command {
 	})
 }
 
-func openKey(ctx context.Context, path string) (io.ReadCloser, error) {
+func openCredential(ctx context.Context, path, what string) (io.ReadCloser, error) {
 	switch {
 	case path != "" && path != "-":
 		file, err := os.Open(path)
 		if err != nil { // The path is not quoted back, as it may be the key.
-			return nil, problem.Input("the key's file cannot be opened").Hint("check the path after --file, and its permissions")
+			return nil, problem.Input("the file cannot be opened").Hint("check the path after --file, and its permissions")
 		}
 		return file, nil
 	case isTerminal(os.Stdin):
-		key, err := askHidden(ctx, "API key (not shown): ")
+		key, err := askHidden(ctx, what+" (not shown): ")
 		return io.NopCloser(bytes.NewReader(key)), err
 	}
 	return os.Stdin, nil
@@ -80,7 +80,7 @@ func askHidden(ctx context.Context, prompt string) ([]byte, error) {
 	terminal := int(os.Stdin.Fd())
 	before, err := term.GetState(terminal)
 	if err != nil {
-		return nil, problem.Input("use the terminal: %w", err).Hint("give the key with --file")
+		return nil, problem.Input("use the terminal: %w", err).Hint("give it with --file")
 	}
 	fmt.Fprint(os.Stderr, prompt)
 	defer fmt.Fprintln(os.Stderr)

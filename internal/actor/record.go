@@ -99,7 +99,7 @@ type CapabilityRecord struct {
 // ClaimRecord is what an actor said. Nobody has checked it.
 type ClaimRecord struct{ Actor, Detail string }
 
-// CustodyRecord is the owner's handling of memory or of a provider's key.
+// CustodyRecord is the owner's handling of memory, of a provider's key or of a secret.
 type CustodyRecord struct {
 	Action Custody
 	Detail string
@@ -114,6 +114,8 @@ const (
 	MemoryDeleted Custody = "memory-deleted"
 	KeyAdded      Custody = "key-added"
 	KeyRemoved    Custody = "key-removed"
+	SecretAdded   Custody = "secret-added"
+	SecretRemoved Custody = "secret-removed"
 )
 
 // UsageRecord is the end of a model call that the permission at entry Of allowed.

@@ -32,7 +32,7 @@ import (
 const madeUpKey = "sk-made-up-0123456789abcdef"
 
 func TestMain(m *testing.M) {
-	isolation.Main(map[string]isolation.Task{probes.TaskName: probes.Task, "post": post})
+	isolation.Main(map[string]isolation.Task{probes.TaskName: probes.Task, "post": post, "converse": converse})
 	m.Run()
 }
 
