@@ -48,5 +48,8 @@ func openOffice(state home.State, j *journal.Journal, configPath string, log *sl
 		return nil, err
 	}
 	o.Authority, err = authority.Open(authority.Options{Log: countedLog{j.ForAuthority(), o.decisions}, Vault: o.vault, Dir: state.Authority(), Policy: o.policy.Current, Logger: log})
+	if err == nil && !j.Ledger().Sealed() {
+		o.dismissRuns()
+	}
 	return o, err
 }

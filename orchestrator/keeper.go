@@ -56,16 +56,22 @@ func (e errand[In, Out]) run(ctx context.Context, options LedgerOptions, in In) 
 			return nil, err
 		}
 	}
-	state, err := home.FindState()
-	if err != nil {
-		return nil, err
-	}
-	err = options.with(ctx, func(j *journal.Journal) error {
-		office := sync.OnceValues(func() (*office, error) { return openOffice(state, j, options.config, slog.Default()) })
-		out, err = e.do(keeper{state, j, office}, ctx, stateOwner(), in)
+	err = options.asKeeper(ctx, func(k keeper) error {
+		out, err = e.do(k, ctx, stateOwner(), in)
 		return err
 	})
 	return out, err
+}
+
+// asKeeper has this process hold the ledger until use returns.
+func (o LedgerOptions) asKeeper(ctx context.Context, use func(keeper) error) error {
+	state, err := home.FindState()
+	if err != nil {
+		return err
+	}
+	return o.with(ctx, func(j *journal.Journal) error {
+		return use(keeper{state, j, sync.OnceValues(func() (*office, error) { return openOffice(state, j, o.config, slog.Default()) })})
+	})
 }
 
 func (e errand[In, Out]) route(r *api.Router, k keeper) {

@@ -110,7 +110,7 @@ func (j *job) review(ctx context.Context) (*journal.Record, error) {
 	if err := j.buildPacket(ctx); err != nil {
 		return nil, err
 	}
-	if err := j.inOrder(ctx, j.openJournal, j.matchAssignment, j.takeTurn, j.checkAssignment); err != nil {
+	if err := j.inOrder(ctx, j.openJournal, j.matchAssignment, j.takeTurn, j.checkAssignment, j.nameAuthors); err != nil {
 		return nil, err
 	}
 	if j.evidence.Failed() { // No stored verdict answers a job that is not admitted.

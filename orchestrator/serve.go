@@ -57,7 +57,7 @@ type daemon struct {
 
 // routes lists what the API has besides jobs, tokens and the log.
 func (d *daemon) routes() []func(*api.Router) {
-	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.doorRoutes, d.ownerRoutes}
+	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.doorRoutes, d.ownerRoutes, d.runRoutes}
 }
 
 // Serve runs reviews for others until ctx ends, and then drains. It returns nil

@@ -77,6 +77,6 @@ func mayAssign(caller wire.Caller, repository string) error {
 }
 
 func (d *daemon) settingsOf(c wire.Choice) (*config.Settings, error) {
-	_, settings, err := runner{d}.choose(wire.Submit{Reviewer: c.Reviewer, Host: c.Host, Provider: c.Provider, Model: c.Model, Test: c.Test})
+	_, settings, err := runner{d}.choose(c.Submit())
 	return settings, err
 }

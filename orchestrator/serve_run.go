@@ -92,10 +92,16 @@ func (r runner) orderOf(task service.Task) (order, error) {
 		id: task.ID, settings: settings, repository: asked.Repository, lineage: asked.Lineage,
 		snapshot: asked.Worktree, assignment: asked.Assignment, again: asked.Again, progress: task.Progress,
 	}
-	if task.Submitter != wire.OwnerName {
-		o.submitter = task.Submitter
-	}
+	o.submitter = submitterOf(task.Submitter)
 	return o, err
+}
+
+// submitterOf returns a caller as a lineage has it.
+func submitterOf(caller string) string {
+	if caller == wire.OwnerName {
+		return ""
+	}
+	return caller
 }
 
 // sourceOf says where git finds a task's change. An upload is unpacked in the workspace.

@@ -18,6 +18,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/tarcopy"
 	"github.com/sequester/sequester/orchestrator/internal/testrun"
 	"github.com/sequester/sequester/orchestrator/internal/toolchain"
+	"github.com/sequester/sequester/packets"
 )
 
 // rig is the second sandbox, in which the candidate's tests run, with all that it
@@ -28,12 +29,12 @@ type rig struct {
 	cell      *cell
 }
 
-// checkCaches returns the real folder of each of the test's caches. others are
+// checkCaches returns the real folder of each of the named caches. others are
 // private places beyond those of the config and the state.
-func checkCaches(ctx context.Context, state home.State, settings *config.Settings, others ...toolchain.Place) (map[string]string, error) {
+func checkCaches(ctx context.Context, state home.State, settings *config.Settings, named map[string]string, others ...toolchain.Place) (map[string]string, error) {
 	private, caches := slices.Concat(privateTo(state), settings.Private(), others), map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(settings.Test.Caches)) {
-		folder, err := private.CheckCache(ctx, settings.Test.Caches[name])
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		folder, err := private.CheckCache(ctx, named[name])
 		if err != nil {
 			return nil, fmt.Errorf("cache %q: %w", name, err)
 		}
@@ -49,7 +50,7 @@ func (j *job) rigTests(ctx context.Context) error {
 		return nil
 	}
 	j.progress("starting the tests' sandbox")
-	caches, err := checkCaches(ctx, j.state, j.settings, j.repositoryPlaces()...)
+	caches, err := checkCaches(ctx, j.state, j.settings, j.settings.Test.Caches, j.repositoryPlaces()...)
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
@@ -70,14 +71,19 @@ func (j *job) rigTests(ctx context.Context) error {
 }
 
 func (j *job) repositoryPlaces() toolchain.Private {
-	places := toolchain.Private{
-		{What: "the repository", Path: j.candidate.Root, Whole: true},
-		{What: "the repository's history", Path: j.candidate.GitDir, Whole: true},
+	if j.shared {
+		return placesOf(j.candidate)
 	}
-	if !j.shared { // The command may be run in a linked work tree.
-		places = append(places, toolchain.Place{What: "the repository", Path: home.WorkTreeAround(j.source.Dir), Whole: true})
-	}
-	return places
+	return placesAround(j.candidate, j.source.Dir)
+}
+
+func placesOf(c *packets.Candidate) toolchain.Private {
+	return toolchain.Private{{What: "the repository", Path: c.Root, Whole: true}, {What: "the repository's history", Path: c.GitDir, Whole: true}}
+}
+
+// placesAround is for a command, which may be run in a linked work tree.
+func placesAround(c *packets.Candidate, dir string) toolchain.Private {
+	return append(placesOf(c), toolchain.Place{What: "the repository", Path: home.WorkTreeAround(dir), Whole: true})
 }
 
 func (j *job) launchRig(ctx context.Context, caches map[string]string) (err error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/evidence"
 )
 
 const noBase = "none"
@@ -61,6 +62,12 @@ type Verification struct {
 	Log *SearchedLog
 	// Notes say what the verification does not show.
 	Notes []string
+}
+
+// Authors returns the runs that wrote the change, by the statement, and whether its
+// evidence names more.
+func (v *Verification) Authors() (runs []string, more bool) {
+	return evidence.StatedAuthors(v.Statement)
 }
 
 // Verify checks a receipt. It uses no state, and no network but for a Log. If the

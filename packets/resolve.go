@@ -49,6 +49,7 @@ type Candidate struct {
 
 	repo      *git.Repo
 	base, tip git.Commit
+	uploaded  bool     // repo has only what Pack wrote
 	listing   *listing // nil unless Resolve had to walk the trees
 }
 
@@ -86,6 +87,7 @@ func Resolve(ctx context.Context, opts ResolveOptions) (*Candidate, error) {
 }
 
 func (c *Candidate) resolveProven(ctx context.Context, base, tip git.ID) (err error) {
+	c.uploaded = true
 	if c.base, err = c.repo.CommitByID(ctx, base); err != nil {
 		return err
 	}

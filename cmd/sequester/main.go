@@ -96,7 +96,7 @@ Exit status:
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addSection(root, "Reviews:", reviewCommand(), decideCommand(), attemptsCommand(), packetCommand(), assignmentCommand(), qualifyCommand())
+	addSection(root, "Reviews:", reviewCommand(), runCommand(), decideCommand(), attemptsCommand(), packetCommand(), assignmentCommand(), qualifyCommand())
 	addSection(root, "Receipts and the ledger:", verifyCommand(), receiptCommand(), releaseCommand(), ledgerCommand(), deviceCommand())
 	addSection(root, "Agents and devices:", demoCommand(), wireCommand(), unwireCommand(), actorsCommand(), grantCommand(), revokeCommand(), memoryCommand(), approvalsCommand(), keyCommand(), pairCommand(), mcpCommand(), hookCommand(), bearerCommand())
 	addSection(root, "Bots:", botCommand(), secretCommand())

@@ -25,6 +25,8 @@ type provenJSON struct {
 	Basis          receipt.Basis    `json:"basis"`
 	Attempt        int              `json:"attempt"`
 	Round          int              `json:"round"`
+	Authors        []string         `json:"authors,omitempty"`
+	MoreAuthors    bool             `json:"more_authors,omitempty"`
 	Repo           string           `json:"repo"`
 	Commit         string           `json:"commit"`
 	AcceptedByTree string           `json:"accepted_by_tree,omitempty"`
@@ -61,7 +63,9 @@ func toJSON(v *orchestrator.Verification) *provenJSON {
 	for _, c := range v.Checkpoint.Cosignatures {
 		cosigned = append(cosigned, cosignedJSON{c.Witness, c.Time.Unix()})
 	}
+	authors, more := v.Authors()
 	return &provenJSON{
+		Authors: authors, MoreAuthors: more,
 		Verdict: s.Verdict, Authorizes: s.Authorizes, Basis: s.Basis, Attempt: s.Attempt, Round: s.Round,
 		Repo: s.Repo, Commit: s.Commit, AcceptedByTree: v.AcceptedByTree, Tree: s.Tree, Base: s.Base, Content: s.Content,
 		Packet: s.Packet, Policy: s.Policy, Evidence: s.Evidence, Artifact: s.Artifact, Time: s.Time.Unix(),
@@ -84,6 +88,13 @@ func describeVerified(v *orchestrator.Verification) []byte {
 	for _, c := range v.Checkpoint.Cosignatures {
 		cosigned = append(cosigned, c.Witness+" at "+c.Time.UTC().Format(time.RFC3339))
 	}
+	authors, more := v.Authors()
+	for i, run := range authors {
+		authors[i] = "run " + run
+	}
+	if more {
+		authors = append(authors, "and more in the evidence")
+	}
 
 	text := fmt.Appendf(nil, "Verified: %s, %s\n\n", s.Verdict, authority)
 	for _, row := range [][2]string{
@@ -91,6 +102,7 @@ func describeVerified(v *orchestrator.Verification) []byte {
 		{"Accepted", accepted},
 		{"Base", cmp.Or(s.Base, "none")},
 		{"Artifact", s.Artifact},
+		{"Author", strings.Join(authors, ", ")},
 		{"Attempt", fmt.Sprintf("%d on this content, round %d, basis %s", s.Attempt, s.Round, s.Basis)},
 		{"Policy", s.Policy},
 		{"Time", s.Time.UTC().Format(time.RFC3339)},

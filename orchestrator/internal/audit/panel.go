@@ -73,6 +73,7 @@ func (p *replay) seat(e *entry.Seat) {
 	if !p.isNewJob(e.Job, p.index) {
 		return
 	}
+	p.checkSeatIndependent(e)
 	j := p.openPanel(e.Panel)
 	if j == nil || len(j.Tally.Seats) == entry.MaxSeats {
 		p.violate(PanelSeated, "seat %s names job %s, which is no open panel with room for it", e.Job, e.Panel)

@@ -100,6 +100,12 @@ func (p *replay) apply(parsed entry.Entry) bool {
 		p.test(e)
 	case *entry.TestOutcome:
 		p.testOutcome(e)
+	case *entry.Run:
+		p.run(e)
+	case *entry.RunEnd:
+		p.runEnd(e)
+	case *entry.Authorship:
+		p.authorship(e)
 	case *entry.Call:
 		p.call(e)
 	case *entry.Decision:

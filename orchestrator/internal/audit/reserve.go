@@ -29,6 +29,9 @@ func (p *replay) attempt(e *entry.Attempt) {
 		Repo: e.Repo, Commit: e.Commit, Tree: e.Tree, Base: e.Base, Content: e.Content, Packet: e.Packet, Policy: e.Policy,
 		Attempt: e.Attempt, Round: e.Round, Basis: receipt.BasisNone,
 	}}
+	if c := p.contents.peek(e.Content); c != nil {
+		j.AuthorDue = c.Authored
+	}
 	p.checkAdmitted(e)
 	kind := KindChecks
 	if e.Attempt > 0 {

@@ -3,6 +3,7 @@ package audit
 import (
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator/internal/entry"
+	"github.com/sequester/sequester/orchestrator/internal/evidence"
 )
 
 // ended returns the job that a later entry builds on, or nil if it has no verdict.
@@ -20,7 +21,7 @@ func (p *replay) restatement(end *entry.End, s receipt.Statement) (lineage strin
 		p.violate(RestatementMatches, "job %s restates job %s, which is no finished review by a model", end.Job, end.Restates)
 		return ""
 	}
-	may := []string{"repo", "commit", "evidence", "authorizes"}
+	may := []string{"repo", "commit", "evidence", "authorizes", "x-author"}
 	if objects(old.Facts.Verdict) { // It stands against the content, wherever that turns up.
 		may = append(may, "tree", "base", "policy")
 	}
@@ -29,6 +30,8 @@ func (p *replay) restatement(end *entry.End, s receipt.Statement) (lineage strin
 		p.violate(RestatementMatches, "job %s restates job %s, but differs in %s", end.Job, end.Restates, lines)
 	case s.Authorizes && !old.Facts.Authorizes:
 		p.violate(RestatementMatches, "job %s authorizes, and job %s, which it restates, did not", end.Job, end.Restates)
+	case s.Authorizes && old.Facts.Authors != "" && evidence.AuthorLine(s) == "":
+		p.violate(AuthorShown, "job %s names no author, and job %s, which it restates, did", end.Job, end.Restates)
 	case s.Authorizes:
 		p.checkChange(end.Job, factsOf(s))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/ledger/receipt"
+	"github.com/sequester/sequester/orchestrator/internal/evidence"
 )
 
 // Each record has a fixed size, whatever a hostile log holds. An entry's index
@@ -44,6 +45,9 @@ type job struct {
 	Test   string `json:",omitempty"`
 	Called bool   `json:",omitempty"`
 
+	// AuthorDue is true while a run has written its content, and it names none that did.
+	AuthorDue bool `json:",omitempty"`
+
 	// Tally is set for a panel, whose job sums up what its seats did. A seat has a
 	// record of its own, which never ends and is not listed.
 	Tally  *tally `json:",omitempty"`
@@ -57,6 +61,7 @@ func (j *job) step(number int) string { return numbered(j.Start, uint64(number))
 type content struct {
 	Attempts int
 	Running  string `json:",omitempty"` // the job
+	Authored bool   `json:",omitempty"` // a run ended with it
 	// Bar is the first entry after which the content can never authorize.
 	Bar uint64 `json:",omitempty"`
 	// LastBar is the latest such entry, which an owner's statement must come after.
@@ -82,7 +87,7 @@ type lineage struct {
 
 type call struct{ InFlight bool }
 
-// facts are the lines of a statement, but for artifact, time and extensions.
+// facts are the lines of a statement, but for artifact, time and extensions other than its authors.
 type facts struct {
 	Repo, Commit, Tree, Base          string
 	Content, Packet, Policy, Evidence string
@@ -90,10 +95,11 @@ type facts struct {
 	Basis                             receipt.Basis
 	Verdict                           receipt.Verdict
 	Authorizes                        bool
+	Authors                           string `json:",omitempty"`
 }
 
 func factsOf(s receipt.Statement) facts {
-	return facts{s.Repo, s.Commit, s.Tree, s.Base, s.Content, s.Packet, s.Policy, s.Evidence, s.Attempt, s.Round, s.Basis, s.Verdict, s.Authorizes}
+	return facts{s.Repo, s.Commit, s.Tree, s.Base, s.Content, s.Packet, s.Policy, s.Evidence, s.Attempt, s.Round, s.Basis, s.Verdict, s.Authorizes, evidence.AuthorLine(s)}
 }
 
 // differ names the lines in which two facts differ, apart from those that may.
@@ -106,6 +112,7 @@ func (f facts) differ(g facts, may ...string) string {
 		{"attempt", strconv.Itoa(f.Attempt), strconv.Itoa(g.Attempt)}, {"round", strconv.Itoa(f.Round), strconv.Itoa(g.Round)},
 		{"basis", string(f.Basis), string(g.Basis)}, {"verdict", string(f.Verdict), string(g.Verdict)},
 		{"authorizes", strconv.FormatBool(f.Authorizes), strconv.FormatBool(g.Authorizes)},
+		{"x-author", f.Authors, g.Authors},
 	} {
 		if line.f != line.g && !slices.Contains(may, line.name) {
 			names = append(names, line.name)

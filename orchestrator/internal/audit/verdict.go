@@ -34,6 +34,7 @@ func (p *replay) conclude(end *entry.End, s receipt.Statement) {
 		p.violate(QualificationProven, "job %s is a qualification, and can have no verdict", end.Job)
 		return
 	}
+	p.checkAuthorsShown(end.Job, j, s)
 	want, proven := entry.Uncounted, j != nil || end.Restates != ""
 	switch {
 	case j != nil:

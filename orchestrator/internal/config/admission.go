@@ -8,13 +8,14 @@ import (
 )
 
 type admission struct {
-	RequireAssignment toggle   `key:"require_assignment"`
-	QualifiedWithin   duration `key:"qualified_within"`
+	RequireAssignment  toggle   `key:"require_assignment"`
+	QualifiedWithin    duration `key:"qualified_within"`
+	RequireIndependent toggle   `key:"require_independent"`
 }
 
 // Admission is what a model's review needs before it may begin.
 type Admission struct {
-	RequireAssignment bool
+	RequireAssignment, RequireIndependent bool
 	// QualifiedWithin is the age that a qualification may have, or 0 if none is needed.
 	QualifiedWithin time.Duration
 	// Accounts has every provider of the config, by name.
@@ -24,7 +25,7 @@ type Admission struct {
 func (f *file) admission() Admission {
 	a := Admission{
 		RequireAssignment: bool(f.Admission.RequireAssignment), QualifiedWithin: time.Duration(f.Admission.QualifiedWithin),
-		Accounts: map[string]journal.Account{},
+		RequireIndependent: bool(f.Admission.RequireIndependent), Accounts: map[string]journal.Account{},
 	}
 	for _, name := range f.providerNames() {
 		a.Accounts[name] = journal.Account{Provider: name, Key: f.keySource(keyword(name))}
@@ -38,7 +39,7 @@ func (s *Settings) admissionPolicy() evidence.AdmissionPolicy {
 		return evidence.AdmissionPolicy{}
 	}
 	within := (s.Admission.QualifiedWithin + time.Millisecond - 1).Milliseconds()
-	return evidence.AdmissionPolicy{Assignment: s.Admission.RequireAssignment, QualifiedWithin: within}
+	return evidence.AdmissionPolicy{Assignment: s.Admission.RequireAssignment, QualifiedWithin: within, Independent: s.Admission.RequireIndependent}
 }
 
 // Account returns the one account that the model is called with.

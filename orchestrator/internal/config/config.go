@@ -44,6 +44,7 @@ type file struct {
 	Witnesses    string               `key:"witnesses"`
 	Serve        serve                `key:"serve"`
 	Authority    authoritySection     `key:"authority"`
+	Run          runSection           `key:"run"`
 
 	path  string
 	lines map[string]int // The line of each value, by its dotted name.
@@ -165,6 +166,9 @@ func (f *file) validate() error {
 		return f.at("budget.money", problem.Input("budget.money is 0").Hint("give an amount above 0, or remove the line for no cap"))
 	}
 	if err := f.validateTests(); err != nil {
+		return err
+	}
+	if err := f.validateRun(); err != nil {
 		return err
 	}
 	if err := f.validateServe(); err != nil {

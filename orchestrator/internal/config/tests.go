@@ -119,43 +119,63 @@ func (f *file) validateTest(name keyword) error {
 	if err := cmp.Or(checkCommand(t.Command), f.test(name, t).Limits.Validate()); err != nil {
 		return f.at(at, err)
 	}
-	if _, pinned := f.Toolchains[t.Runtime]; !pinned && t.Runtime != "" && t.Runtime != toolchain.Shell {
-		return f.at(at+".runtime", problem.Input("%q is no name under `toolchains`", safetext.Clip(string(t.Runtime), 80)).
-			Hint("make one with `sequester runtime add NAME --toolchain`, and pin it: toolchains: {NAME: DIGEST}"))
+	if err := f.checkToolchain(t.Runtime); err != nil {
+		return f.at(at+".runtime", err)
 	}
 	if err := oneOf("copy", t.Copy, []string{string(evidence.CopyPacket), string(evidence.CopyCommit)}); err != nil && t.Copy != "" {
 		return f.at(at+".copy", err)
 	}
-	for _, cache := range slices.Sorted(maps.Keys(t.Caches)) {
+	return f.validateSurroundings(at, t.Caches, t.Env)
+}
+
+func (f *file) checkToolchain(name keyword) error {
+	if _, pinned := f.Toolchains[name]; pinned || name == "" || name == toolchain.Shell {
+		return nil
+	}
+	return problem.Input("%q is no name under `toolchains`", safetext.Clip(string(name), 80)).
+		Hint("make one with `sequester runtime add NAME --toolchain`, and pin it: toolchains: {NAME: DIGEST}")
+}
+
+// validateSurroundings checks the `caches` and `env` of the section at.
+func (f *file) validateSurroundings(at string, caches, env map[string]string) error {
+	for _, cache := range slices.Sorted(maps.Keys(caches)) {
 		if !isName(cache) {
 			return f.at(at+".caches."+cache, problem.Input("a cache's name is up to %d letters, digits, dots, dashes and underscores", maxNameBytes).
-				Hint("write NAME: FOLDER; the tests see it at %s/NAME", toolchain.CacheDir))
+				Hint("write NAME: FOLDER; the sandbox sees it at %s/NAME", toolchain.CacheDir))
 		}
 	}
-	for _, variable := range slices.Sorted(maps.Keys(t.Env)) {
-		if variable == "" || variable == "HOME" || strings.ContainsFunc(variable, notInVariableName) || strings.ContainsRune(t.Env[variable], 0) {
-			return f.at(at+".env."+variable, problem.Input("a test cannot set the variable %q", variable))
+	for _, variable := range slices.Sorted(maps.Keys(env)) {
+		if variable == "" || variable == "HOME" || strings.ContainsFunc(variable, notInVariableName) || strings.ContainsRune(env[variable], 0) {
+			return f.at(at+".env."+variable, problem.Input("%s cannot set the variable %q", at, variable))
 		}
 	}
 	return nil
 }
 
 func (f *file) test(name keyword, t test) *Test {
-	made := &Test{
+	return &Test{
 		Name: string(name), Command: strings.TrimSpace(t.Command), Runtime: f.Toolchains[t.Runtime],
-		Copy: cmp.Or(evidence.TestCopy(t.Copy), evidence.CopyPacket), Caches: map[string]string{},
+		Copy: cmp.Or(evidence.TestCopy(t.Copy), evidence.CopyPacket), Caches: f.cacheFolders(t.Caches), Env: variables(t.Env),
 		Limits: isolation.Limits{
 			Time: cmp.Or(time.Duration(t.Time), 10*time.Minute), Memory: cmp.Or(int64(t.Memory), 4<<30),
 			Disk: cmp.Or(int64(t.Disk), 1<<30), Processes: cmp.Or(int(t.Processes), 1024),
 		},
 	}
-	for cache, folder := range t.Caches {
-		made.Caches[cache] = f.localPath(folder)
+}
+
+func (f *file) cacheFolders(written map[string]string) map[string]string {
+	folders := map[string]string{}
+	for cache, folder := range written {
+		folders[cache] = f.localPath(folder)
 	}
-	for _, variable := range slices.Sorted(maps.Keys(t.Env)) {
-		made.Env = append(made.Env, variable+"="+t.Env[variable])
+	return folders
+}
+
+func variables(env map[string]string) (sorted []string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		sorted = append(sorted, name+"="+env[name])
 	}
-	return made
+	return sorted
 }
 
 // tested is choose, with the test that the flags or else the config name.

@@ -52,6 +52,12 @@ func newRecord(typeLine string) Record {
 		return new(Ruling)
 	case releaseType:
 		return new(Release)
+	case runType:
+		return new(Run)
+	case runEndType:
+		return new(RunEnd)
+	case authorshipType:
+		return new(Authorship)
 	case successionType:
 		return new(Succession)
 	}

@@ -29,6 +29,8 @@ type AdmissionPolicy struct {
 	// QualifiedWithin is the age, in milliseconds, that a qualification may have. It
 	// is 0 if none is needed.
 	QualifiedWithin int64 `json:"qualified_within,omitempty"`
+	// Independent demands that no reviewer has the host or the model of an author.
+	Independent bool `json:"independent,omitempty"`
 }
 
 // Admission is what a job was admitted on.

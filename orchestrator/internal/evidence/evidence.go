@@ -51,6 +51,8 @@ type Evidence struct {
 	Packet   Packet `json:"packet"`
 
 	Admission Admission `json:"admission,omitzero"`
+	// Authors are the runs of this ledger that wrote the change, or a part of it.
+	Authors []Author `json:"authors,omitempty"`
 	// Host is set for an outside Task Host.
 	Host    *Host           `json:"host,omitempty"`
 	Sandbox *Sandbox        `json:"sandbox,omitempty"`
@@ -309,6 +311,9 @@ func (e *Evidence) Statement(encoded []byte) receipt.Statement {
 		basis = receipt.BasisModel
 	}
 	var extensions []receipt.Extension
+	if len(e.Authors) > 0 {
+		extensions = append(extensions, receipt.Extension{Name: authorLine, Value: StateAuthors(RunsOf(e.Authors))})
+	}
 	if e.Past() == PastUnknown {
 		extensions = append(extensions, EarlierUnknown())
 	}

@@ -18,6 +18,17 @@ type PanelPolicy struct {
 // ByModel reports whether a review under p asks any model, and so is an attempt.
 func (p Policy) ByModel() bool { return p.Model != nil || p.Panel != nil }
 
+// Reviewers returns the policy of each model that a review under p asks.
+func (p Policy) Reviewers() []Policy {
+	switch {
+	case p.Panel != nil:
+		return p.Panel.Members
+	case p.Model != nil:
+		return []Policy{p}
+	}
+	return nil
+}
+
 // Panel is what the members of a panel did, in the order of their seats.
 type Panel struct {
 	Quorum  int       `json:"quorum"`

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
+	"github.com/sequester/sequester/packets"
 )
 
 // Attempt records what happens in a reserved attempt, in the ledger and in its
@@ -28,6 +29,9 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 	defer j.counting.Unlock()
 
 	if err := j.CheckStanding(e); err != nil {
+		return nil, err
+	}
+	if err := j.NameAuthors(e, packets.Traces{}); err != nil { // A run may have ended since the job looked.
 		return nil, err
 	}
 	reserved := *e
@@ -54,6 +58,7 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 		Set:     append(values, openValue(&reserved)),
 		Claim:   attemptClaims(e),
 	}
+	batch.Entries = append(batch.Entries, j.authorshipEntries(&reserved)...)
 	if err := j.reserveSeats(&reserved, &batch); err != nil {
 		return nil, err
 	}
@@ -167,7 +172,7 @@ func openValue(e *evidence.Evidence) ledger.Value {
 		Format: e.Format, Job: e.Job, Salt: e.Salt, Candidate: e.Candidate, Lineage: e.Lineage,
 		Attempt: e.Attempt, Round: e.Round, History: e.History, Origin: e.Origin, Admission: e.Admission, Policy: e.Policy,
 		Packet: evidence.Packet{Digest: e.Packet.Digest}, Host: e.Host, Sandbox: e.Sandbox, Probes: e.Probes,
-		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf, Test: outlineOfTest(e.Test),
+		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf, Test: outlineOfTest(e.Test), Authors: e.Authors,
 	}
 	for _, s := range e.Submissions {
 		outline.Submissions = append(outline.Submissions, outlineOf(s))

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/sequester/sequester/ledger"
@@ -40,7 +41,7 @@ func Open(ctx context.Context, state home.State, onWait func()) (*Journal, error
 	}
 	j := &Journal{log: log, state: state}
 	if j.succeeds, err = predecessor(log); err == nil && !log.Sealed() {
-		err = errors.Join(j.closeInterrupted(), j.closeInterruptedTrials())
+		err = errors.Join(j.closeInterrupted(), j.closeInterruptedTrials(), j.closeInterruptedRuns())
 	}
 	if err != nil {
 		return nil, errors.Join(err, log.Close())
@@ -65,6 +66,11 @@ func (j *Journal) Close() error { return j.log.Close() }
 
 // NewJobID returns a fresh job id.
 func NewJobID() string { return randomHex(jobIDBytes) }
+
+// IsJobID reports whether NewJobID could have returned text.
+func IsJobID(text string) bool {
+	return len(text) == 2*jobIDBytes && strings.Trim(text, "0123456789abcdef") == ""
+}
 
 // NewSalt returns a fresh salt for commitments.
 func NewSalt() string { return randomHex(32) }

@@ -56,6 +56,12 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		set, claim, err = replayTest(e, read)
 	case *entry.TestOutcome:
 		set, err = replayTestOutcome(e, read)
+	case *entry.Run:
+		set, claim = replayRun(e, stored.Index)
+	case *entry.RunEnd:
+		set, err = replayRunEnd(e, read)
+	case *entry.Authorship:
+		set, err = replayAuthorship(e, read)
 	case *entry.Submission:
 		set, err = replaySubmission(e, read)
 	case *entry.Grant:

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -58,7 +57,7 @@ func (j *Journal) Stored(e *evidence.Evidence) (*Record, error) {
 }
 
 // repeat answers e with an earlier job's verdict. Where only the commit differs,
-// it records a new statement for that commit.
+// or a run has since written the same, it records a new statement.
 func (j *Journal) repeat(job string, e *evidence.Evidence, content contentCounts) (*Record, error) {
 	old, encoded, err := j.readEvidence(job)
 	switch {
@@ -78,10 +77,10 @@ func (j *Journal) repeat(job string, e *evidence.Evidence, content contentCounts
 		}
 		old.Lineage, old.Earlier = e.Lineage, nil
 	}
-	authorized := old.Authorizes
+	authorized, authors := old.Authorizes, mergeAuthors(old.Authors, e.Authors)
 	old.Rejudge(content.History)
-	if samePacket && (was != is || old.Authorizes != authorized) {
-		old.Restates, old.Job, old.Candidate = job, e.Job, is
+	if samePacket && (was != is || old.Authorizes != authorized || !slices.Equal(authors, old.Authors)) {
+		old.Restates, old.Job, old.Candidate, old.Authors = job, e.Job, is, authors
 		return j.publish(old, entry.Uncounted, ledger.Batch{Claim: []string{jobClaim(old)}})
 	}
 	index, err := j.findStatement(job)
@@ -129,7 +128,7 @@ func (j *Journal) EarlierFindings(e *evidence.Evidence) ([]review.Finding, error
 
 // ReadJob reads the evidence of a job that a user named.
 func (j *Journal) ReadJob(job string) (*evidence.Evidence, error) {
-	if _, err := hex.DecodeString(job); err != nil || len(job) != 2*jobIDBytes {
+	if !IsJobID(job) {
 		return nil, UnknownJob(job)
 	}
 	if place, err := j.log.Get(verdictKey(job)); place == nil {

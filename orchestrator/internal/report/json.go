@@ -18,6 +18,7 @@ type reviewJSON struct {
 	Round      int                 `json:"round"`
 	Earlier    evidence.Past       `json:"earlier_attempts,omitempty"`
 	Admission  evidence.Admission  `json:"admission,omitzero"`
+	Authors    []evidence.Author   `json:"authors"`
 	Stored     bool                `json:"stored"`
 	Reasons    []string            `json:"reasons"`
 	Hints      []string            `json:"hints"`
@@ -50,7 +51,7 @@ func (r Report) JSON() ([]byte, error) {
 		Reasons: r.reasonLines(), Hints: hints, Notes: notNil(r.Notes), Summary: r.summary(),
 		Findings: r.Findings(), FollowUps: notNil(r.followUps()), Probes: notNil(r.Probes), Changes: notNil(r.Packet.Changes), Spend: r.Spend, Panel: r.panelJSON(),
 		Commit: r.Candidate.Commit, Base: r.Candidate.Base, Packet: r.Packet.Digest, Policy: r.Policy.Digest(),
-		Test: r.testJSON(), Key: r.Key, Receipt: r.ReceiptPath, Evidence: r.EvidencePath,
+		Authors: notNil(r.Authors), Test: r.testJSON(), Key: r.Key, Receipt: r.ReceiptPath, Evidence: r.EvidencePath,
 	})
 }
 

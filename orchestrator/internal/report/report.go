@@ -43,7 +43,7 @@ func (r Report) headline() string {
 }
 
 func (r Report) overview() []fact {
-	facts := []fact{{"Change", r.change()}, {"Reviewer", r.reviewer()}, {"Sandbox", r.sandbox()}}
+	facts := slices.Concat([]fact{{"Change", r.change()}}, r.authors(), []fact{{"Reviewer", r.reviewer()}, {"Sandbox", r.sandbox()}})
 	if dissent := r.dissent(); dissent != "" {
 		facts = append(facts, fact{"Dissent", dissent})
 	}
@@ -119,13 +119,17 @@ func (r Report) sandbox() string {
 	if r.Sandbox == nil {
 		return "none was started"
 	}
+	return r.Sandbox.Backend + "; " + probesPassed(r.Probes)
+}
+
+func probesPassed(results []probes.Result) string {
 	var others []string
-	for _, probe := range r.Probes {
+	for _, probe := range results {
 		if probe.Outcome != probes.Pass {
 			others = append(others, probe.Name+" "+string(probe.Outcome))
 		}
 	}
-	text := fmt.Sprintf("%s; %d of %d probes passed", r.Sandbox.Backend, len(r.Probes)-len(others), len(r.Probes))
+	text := fmt.Sprintf("%d of %d probes passed", len(results)-len(others), len(results))
 	if len(others) > 0 {
 		text += " (" + strings.Join(others, ", ") + ")"
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
 	"github.com/sequester/sequester/orchestrator/internal/queue"
+	"github.com/sequester/sequester/orchestrator/internal/uploads"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
 
@@ -107,6 +108,11 @@ func (s *Service) equip(e *entry) error {
 		return problem.Input("the daemon's config has no repository %q", e.Repository).Hint("upload the commit's objects, as `sequester submit` does")
 	}
 	return nil
+}
+
+// HoldUpload keeps one of a submitter's uploads for work that is no job.
+func (s *Service) HoldUpload(submitter, id string) (*uploads.Held, error) {
+	return s.shelf.Hold(submitter, id)
 }
 
 func (s *Service) task(e *entry) Task {

@@ -11,6 +11,11 @@ type Choice struct {
 	Test     string `json:"test,omitempty"`
 }
 
+// Submit returns a request for a review that chooses the same.
+func (c Choice) Submit() Submit {
+	return Submit{Reviewer: c.Reviewer, Host: c.Host, Provider: c.Provider, Model: c.Model, Test: c.Test}
+}
+
 // Handover gives the daemon an assignment.
 type Handover struct {
 	// Assignment is the text of its file.

@@ -123,3 +123,23 @@ func (r *Repo) listCommits(ctx context.Context, args ...string) ([]ID, error) {
 	}
 	return ids, nil
 }
+
+// TreesSince lists the tree of each commit that Since would. In a repository that was made
+// of a Parcel, it lists those on the way from tip to base, which are all that there are.
+func (r *Repo) TreesSince(ctx context.Context, base, tip Commit, parcel bool) (trees []ID, err error) {
+	var commits []ID
+	if parcel {
+		commits, err = r.descent(ctx, base.ID, tip, func(ID) bool { return true })
+	} else {
+		commits, err = r.Since(ctx, base.ID, tip.ID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = r.Read(ctx, CommitType, commits, func(o Object) error {
+		commit, err := parseCommit(o, r.idSize())
+		trees = append(trees, commit.Tree)
+		return err
+	})
+	return trees, err
+}

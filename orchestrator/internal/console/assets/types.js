@@ -76,6 +76,7 @@
  * @property {{quorum: number, members: Member[]}} [panel]
  * @property {Test} [test]
  * @property {Admission} [admission]
+ * @property {{run: string, host: string, model?: string, whole: boolean}[]} [authors]
  */
 /** @typedef {Run & Circumstances} Evidence */
 /** @typedef {Run & {name: string, vote: string, outvoted?: boolean}} Member */

@@ -39,11 +39,12 @@ function reviewer({ policy, host, panel }) {
  * @param {Evidence} evidence
  * @returns {[string, Child][]}
  */
-function evidenceFacts({ origin, succeeds, packet, admission = {} }) {
+function evidenceFacts({ origin, succeeds, packet, admission = {}, authors = [] }) {
   const { assignment, uploaded, qualifications = [] } = admission;
   const vouched = assignment?.id ? "the assignment says that it shows this commit" : "nothing says that it shows any commit";
   return [
     ["History", (succeeds || origin?.earlier === "unknown") && ["unknown", el("div", "sub", "Earlier attempts may be missing from the counts.")]],
+    ["Author", authors.length > 0 && authors.map(({ run, host, model, whole }) => [model ? `${host} with ${model}` : host, el("div", "sub", `run ${run}${whole ? "" : ", a part of the change"}`)])],
     ["Packet", [count(packet.files, "file"), packet.withheld + packet.masked > 0 && el("div", "sub", `${packet.withheld} withheld, ${packet.masked} masked`)]],
     ["Uploaded", uploaded && vouched],
     ["Assignment", assignment && [code(short(assignment.digest)), el("div", "sub", assignment.id ? `generation ${assignment.generation ?? 0}` : "does not admit this job")]],

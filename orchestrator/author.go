@@ -1,0 +1,329 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sequester/sequester/adapters"
+	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/safetext"
+	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/isolation/runtimes"
+	"github.com/sequester/sequester/orchestrator/internal/brief"
+	"github.com/sequester/sequester/orchestrator/internal/config"
+	"github.com/sequester/sequester/orchestrator/internal/entry"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/journal"
+	"github.com/sequester/sequester/orchestrator/internal/toolchain"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
+	"github.com/sequester/sequester/orchestrator/internal/workcopy"
+	"github.com/sequester/sequester/orchestrator/internal/workshop"
+	"github.com/sequester/sequester/packets"
+	"github.com/sequester/sequester/probes"
+)
+
+const (
+	runActorPrefix = "run-"
+	maxWordsBytes  = 16 << 10
+	// sandboxSlack is how long a sandbox outlives its agent's time, for the copy in and the change out.
+	sandboxSlack = 10 * time.Minute
+)
+
+// commission is a request for one run. Whoever made it has checked the asker's rights.
+type commission struct {
+	by, task   string
+	settings   *config.Run
+	repository string
+	candidate  *packets.Candidate
+	// private are places that no cache may show, beyond those of the config and the state.
+	private toolchain.Private
+	// reviewer, if set, will be asked about the change, in lineage if that is known.
+	reviewer *config.Settings
+	lineage  string
+	progress func(step string)
+}
+
+// authored is a run whose end is in the ledger. Its change is nil if none could be read out.
+type authored struct {
+	wire.Ran
+	change *workcopy.Change
+}
+
+// authoring is one run. Each step fills in the fields after those of the step before.
+type authoring struct {
+	keeper
+	commission
+	authored
+	undo []func()
+
+	workspace *home.Workspace
+	caches    map[string]string
+	runtime   *runtimes.Runtime
+	copy      *workcopy.Copy
+	work      adapters.Work
+	shop      *workshop.Workshop
+}
+
+// author has an agent do one task. It fails if the agent was never started, or if the ledger
+// cannot be written. Any other failure is an outcome, and so is the end of ctx.
+func (k keeper) author(ctx context.Context, c commission) (*authored, error) {
+	a := &authoring{keeper: k, commission: c}
+	a.Ran = wire.Ran{ID: journal.NewJobID(), Host: c.settings.Host, Provider: c.settings.Model.Provider, Model: c.settings.Model.Upstream.Model}
+	defer a.cleanUp()
+
+	for _, step := range []func(context.Context) error{
+		a.checkKey,
+		a.checkReviewer,
+		a.checkCaches,
+		a.equip,
+		a.layCopy,
+		a.enrol,
+		a.openWorkshop,
+		a.unpackCopy,
+		a.recordStart,
+	} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	a.runAgent(ctx)
+	a.readOut(ctx)
+	a.tearDown()
+	return &a.authored, a.recordEnd()
+}
+
+func (a *authoring) later(undo func()) { a.undo = append(a.undo, undo) }
+
+func (a *authoring) cleanUp() {
+	for _, undo := range slices.Backward(a.undo) {
+		undo()
+	}
+}
+
+func (a *authoring) checkCaches(ctx context.Context) (err error) {
+	a.caches, err = checkCaches(ctx, a.state, a.settings.Settings, a.settings.Caches, a.private...)
+	return err
+}
+
+// equip joins the agent program's files with the toolchain's.
+func (a *authoring) equip(ctx context.Context) error {
+	a.progress("collecting the files of " + a.Host)
+	store, err := runtimes.Open(runtimes.Options{Dir: a.state.Runtimes()})
+	if err != nil {
+		return err
+	}
+	program, err := openRuntime(ctx, a.state, a.settings.Settings)
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	var tools *runtimes.Runtime
+	if a.settings.Toolchain == "" {
+		tools, err = collectShell(ctx)
+	} else {
+		tools, err = openToolchain(a.state, a.settings.Toolchain)
+	}
+	if err != nil {
+		return err
+	}
+	defer tools.Close()
+	if a.runtime, err = a.settings.Model.Outside.Equip(ctx, store, program, tools); err == nil {
+		a.later(a.runtime.Close)
+	}
+	return err
+}
+
+func (a *authoring) layCopy(ctx context.Context) (err error) {
+	a.progress("copying the commit")
+	if a.workspace, err = a.state.NewWorkspace(); err != nil {
+		return err
+	}
+	a.later(a.workspace.Close)
+	a.copy, err = workcopy.Lay(ctx, a.candidate, a.settings.Filter, a.workspace.Path(), a.settings.Limits.Disk)
+	return err
+}
+
+func (a *authoring) enrol(context.Context) error {
+	o, err := a.office()
+	if err != nil {
+		return err
+	}
+	name := runActorPrefix + a.ID
+	if _, err := o.Enrol(a.by, name); err != nil {
+		return err
+	}
+	a.later(func() { _, _ = o.Remove(a.by, name) }) // The owner may have been quicker. Else see dismissRuns.
+	_, err = o.Grant(a.by, name, a.settings.Scopes, actor.Terms{})
+	return err
+}
+
+// dismissRuns removes the actors of runs whose process died. It is for an office that has
+// only just been opened.
+func (o *office) dismissRuns() {
+	for _, info := range o.Actors() {
+		if id, named := strings.CutPrefix(info.Name, runActorPrefix); named && info.Kind == actor.Sandbox && journal.IsJobID(id) {
+			if _, err := o.Remove(wire.OwnerName, info.Name); err != nil { // With no sandbox, it can do nothing.
+				o.log.Warn("the actor of an interrupted run was not removed", "actor", info.Name, "error", err)
+			}
+		}
+	}
+}
+
+// openWorkshop is the one place that says what an author may see and reach.
+func (a *authoring) openWorkshop(ctx context.Context) error {
+	a.progress("starting and probing the sandbox")
+	s := a.settings
+	told := brief.Surroundings{Withheld: pathsOf(a.copy.Withheld), Masked: pathsOf(a.copy.Masked), Egress: len(s.Egress.Hosts) > 0}
+	mounts := []isolation.Mount{a.copy.Mount()}
+	for _, name := range slices.Sorted(maps.Keys(a.caches)) {
+		cache := isolation.Mount{Source: a.caches[name], Target: toolchain.CacheDir + "/" + name}
+		mounts, told.Caches = append(mounts, cache), append(told.Caches, cache.Target)
+	}
+	a.work = adapters.Work{
+		API: string(s.Model.Upstream.API), Provider: a.Provider, Model: a.Model,
+		Instructions: brief.ForAuthor(told), Task: a.task, Proxy: told.Egress, Env: s.Env,
+	}
+	dir, err := a.workspace.MakeDir("config")
+	if err != nil {
+		return err
+	}
+	boundary, err := s.Model.Outside.FurnishWork(a.runtime, a.work, dir)
+	if err != nil {
+		return err
+	}
+	boundary.Mounts, boundary.Limits = append(boundary.Mounts, mounts...), s.Limits
+	boundary.Limits.Time += sandboxSlack
+
+	workshops, err := a.workshops()
+	if err != nil {
+		return err
+	}
+	a.shop, err = workshops.Open(ctx, workshop.Plan{
+		Actor: runActorPrefix + a.ID, Purpose: actor.ForRun, Boundary: boundary, Backend: s.Backend, Require: s.Require,
+		Probes: probes.Options{GitDir: a.candidate.GitDir, ScratchDir: a.workspace.Path()},
+		Host:   s.Model.Outside, Provider: a.Provider, Model: a.Model, Tokens: s.Tokens, Egress: s.Egress,
+	})
+	if err != nil {
+		return err
+	}
+	a.Probes = a.shop.Results
+	a.later(a.tearDown)
+	return nil
+}
+
+func pathsOf(notes []workcopy.Note) (paths []string) {
+	for _, note := range notes {
+		paths = append(paths, note.Path)
+	}
+	return paths
+}
+
+func (a *authoring) unpackCopy(ctx context.Context) error { return a.copy.Unpack(ctx, a.shop.Sandbox) }
+
+func (a *authoring) record() journal.Run {
+	return journal.Run{ID: a.ID, Host: a.Host, Model: a.Model, Repository: a.repository, Base: a.candidate.Commit}
+}
+
+func (a *authoring) recordStart(context.Context) (err error) {
+	a.Entry, err = a.journal.BeginRun(a.record(), a.shop.Entry)
+	return err
+}
+
+// runAgent stops the agent when its time is up, and leaves the sandbox standing.
+func (a *authoring) runAgent(ctx context.Context) {
+	a.progress(fmt.Sprintf("%s is at work as %s%s", a.Host, runActorPrefix, a.ID))
+	var words []byte
+	var late bool
+	task, input, err := a.settings.Model.Outside.StartWork(a.runtime, a.work)
+	if err == nil {
+		stop := interruptAfter(a.settings.Limits.Time, a.shop.Sandbox)
+		words, err = a.shop.Call(ctx, task, input)
+		late = stop()
+	}
+	usage := a.shop.Usage()
+	a.Words, a.Tokens, a.Outcome = safetext.Clip(strings.TrimSpace(string(words)), maxWordsBytes), usage.Tokens, string(entry.RunFinished)
+	switch {
+	case usage.Denied == actor.LimitReached:
+		a.fail(ctx, entry.RunBudgetSpent, fmt.Errorf("a call did not fit its budget of %d tokens, which run.tokens sets", a.settings.Tokens))
+	case late:
+		a.fail(ctx, entry.RunBudgetSpent, fmt.Errorf("it was stopped after %v, which run.time sets", a.settings.Limits.Time))
+	case err != nil:
+		a.fail(ctx, entry.RunFailed, err)
+	case a.shop.Evicted():
+		a.fail(ctx, entry.RunFailed, errors.New("the owner removed its actor"))
+	case usage.Denied != "": // Some programs then exit as if all were well.
+		a.fail(ctx, entry.RunFailed, fmt.Errorf("its last call to the model was denied as %s", usage.Denied))
+	}
+}
+
+// interruptAfter tries each second from then on, as the task may not yet have begun. Once
+// stop has returned, no later task is interrupted.
+func interruptAfter(limit time.Duration, sandbox *isolation.Sandbox) (stop func() (late bool)) {
+	stopped := make(chan bool)
+	go func() {
+		for late := false; ; late, limit = true, time.Second {
+			select {
+			case stopped <- late:
+				return
+			case <-time.After(limit):
+				sandbox.Interrupt()
+			}
+		}
+	}()
+	return func() bool { return <-stopped }
+}
+
+// readOut follows a failed agent too.
+func (a *authoring) readOut(ctx context.Context) {
+	a.progress("reading the change out")
+	change, err := a.copy.ReadOut(ctx, a.shop.Sandbox)
+	if err != nil {
+		a.fail(ctx, entry.RunFailed, fmt.Errorf("its change could not be read out: %w", err))
+		return
+	}
+	a.change = change
+}
+
+// tearDown may be called again.
+func (a *authoring) tearDown() {
+	shop := a.shop
+	if a.shop = nil; shop == nil {
+		return
+	}
+	if err := shop.Close(); err != nil {
+		a.fail(context.Background(), entry.RunFailed, fmt.Errorf("its sandbox was not seen to end: %w", err))
+	}
+}
+
+// fail keeps the first outcome that is not a finish, and each cause.
+func (a *authoring) fail(ctx context.Context, outcome entry.RunOutcome, cause error) {
+	if ctx.Err() != nil {
+		outcome, cause = entry.RunCancelled, errors.New("it was cancelled")
+		if errors.Is(context.Cause(ctx), wire.ErrDraining) {
+			outcome, cause = entry.RunInterrupted, wire.ErrDraining
+		}
+	}
+	if detail := safetext.Clip(cause.Error(), 2000); a.Detail == "" {
+		a.Outcome, a.Detail = string(outcome), detail
+	} else if ctx.Err() == nil {
+		a.Detail += "; " + detail
+	}
+}
+
+// recordEnd comes before anyone is given the change, so that no review can miss its author.
+func (a *authoring) recordEnd() error {
+	var wrote journal.Written
+	if c := cmp.Or(a.change, &workcopy.Change{}); len(c.Files) > 0 {
+		wrote.Tree, wrote.Content = c.Tree, c.Content
+		for _, file := range c.Files {
+			wrote.Files = append(wrote.Files, file.Trace())
+		}
+	}
+	return a.journal.EndRun(a.record(), a.Entry, entry.RunOutcome(a.Outcome), wrote)
+}
