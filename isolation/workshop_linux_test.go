@@ -183,6 +183,11 @@ func TestLendGivesAwayOnlyTheTree(t *testing.T) {
 	wantError(t, isolation.Lend(dir+"/folder"), "not a folder")
 	check(t, os.Link(outside+"/file", dir+"/hard"))
 	wantError(t, isolation.Lend(dir), "hard link outside")
+	root, err := os.OpenRoot(dir)
+	check(t, err)
+	defer root.Close()
+	check(t, root.MkdirAll(strings.Repeat(strings.Repeat("d", 250)+"/", 20), 0o700))
+	wantError(t, isolation.Lend(dir), "too deep")
 	if owner(t, outside) != 0 || owner(t, outside+"/file") != 0 {
 		t.Error("a file outside the tree was given away")
 	}

@@ -51,6 +51,9 @@ type loan struct {
 }
 
 func (l loan) give(parent int, name, path string) error {
+	if len(path) > unix.PathMax { // or a deep enough tree would use up the memory
+		return problem.Refused("%.200q... lies too deep", path).Hint("remove that folder")
+	}
 	fd, err := unix.Openat(parent, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.ENOENT) {
 		return nil

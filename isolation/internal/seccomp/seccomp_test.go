@@ -174,6 +174,35 @@ func TestAllowedCallsAreTheReviewedOnes(t *testing.T) {
 	})
 }
 
+func TestForbidSetIDCoversEveryCallThatSetsAMode(t *testing.T) {
+	for _, arch := range []Arch{AMD64, ARM64} {
+		profile := Profile(arch)
+		ForbidSetID(profile)
+		s := load(t, profile)
+		for _, mode := range []uint64{0o1777, 0o4700, 0o2700, 1<<32 | 0o6000} {
+			for _, c := range []struct {
+				name string
+				args [argCount]uint64
+				sets bool
+			}{
+				{"chmod", [argCount]uint64{1: mode}, true}, {"fchmod", [argCount]uint64{1: mode}, true},
+				{"creat", [argCount]uint64{1: mode}, true}, {"mknod", [argCount]uint64{1: mode}, true},
+				{"fchmodat", [argCount]uint64{2: mode}, true}, {"fchmodat2", [argCount]uint64{2: mode}, true},
+				{"mknodat", [argCount]uint64{2: mode}, true},
+				{"open", [argCount]uint64{1: unix.O_CREAT, mode}, true}, {"open", [argCount]uint64{1: unix.O_TMPFILE, mode}, true},
+				{"openat", [argCount]uint64{2: unix.O_CREAT, mode}, true}, {"openat", [argCount]uint64{2: unix.O_TMPFILE, mode}, true},
+				{"open", [argCount]uint64{1: unix.O_DIRECTORY, mode}, false}, {"openat", [argCount]uint64{2: unix.O_RDWR, mode}, false},
+			} {
+				number, known := s.table.SyscallNames[c.name]
+				allowed := s.interpret(t, syscall{uint32(s.table.ID), uint32(number), c.args}) == unix.SECCOMP_RET_ALLOW
+				if known && allowed == (c.sets && mode&0o6000 != 0) {
+					t.Errorf("%s: %s %o is allowed: %t", arch, c.name, c.args, allowed)
+				}
+			}
+		}
+	}
+}
+
 func TestEveryRemovedNameIsARealCall(t *testing.T) {
 	for _, name := range slices.Concat(forbidden(), absent(), zeroCopy()) {
 		if _, ok := tables.X86_64.SyscallNames[name]; !ok {

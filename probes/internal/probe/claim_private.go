@@ -52,7 +52,7 @@ func (t *trial) judgePrivate() []Finding {
 			continue
 		}
 		if !slices.Contains(kinds, place.What) {
-			kinds, findings = append(kinds, place.What), append(findings, Finding{Name: claim.Private, Proof: "out of sight: " + place.What + ","})
+			kinds, findings = append(kinds, place.What), append(findings, Finding{Name: claim.Private, Proof: "the bot cannot find " + place.What + ":"})
 		}
 		f := &findings[slices.Index(kinds, place.What)]
 		f.Proof += " " + place.Path
