@@ -233,8 +233,21 @@ func serveUntilInterrupted(ctx context.Context, input []byte) ([]byte, error) {
 	if _, err := fmt.Sscan(string(input), &port, &orphans); err != nil {
 		return nil, err
 	}
-	// Run would fail if the init took the status of this child too.
-	if err := asRole(ownPath(), "orphans", fmt.Sprint(orphans)).Run(); err != nil {
+	parent := asRole(ownPath(), "orphans", fmt.Sprint(orphans))
+	if err := parent.Start(); err != nil {
+		return nil, err
+	}
+	// That child is the task's own, so its status must still be there when the init is done.
+	_ = unix.Waitid(unix.P_PID, parent.Process.Pid, nil, unix.WEXITED|unix.WNOWAIT, nil)
+	happens(func() bool {
+		for pid := parent.Process.Pid + 1; pid < parent.Process.Pid+2*orphans; pid++ {
+			if unix.Kill(pid, 0) == nil && unix.Tgkill(1, pid, 0) != nil {
+				return false
+			}
+		}
+		return true
+	})
+	if err := parent.Wait(); err != nil {
 		return nil, err
 	}
 	if !happens(func() bool { return errors.Is(unix.Kill(-1, 0), unix.ESRCH) }) {

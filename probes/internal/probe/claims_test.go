@@ -5,6 +5,8 @@ package probe
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -54,6 +56,9 @@ func TestTheClaimsControlsCount(t *testing.T) {
 			t.Errorf("with a broken control: %+v", f)
 		}
 	}
+	if unseen(tr.asked.Private[0], isolation.Declared{}) {
+		t.Error("out here, a private place passes for unseen")
+	}
 	if tr.landlock >= socketsABI {
 		// Out here no Landlock stands in the way.
 		tr.inside.Socket = observeSocket(tr.socket.listener.Addr().String())
@@ -63,6 +68,17 @@ func TestTheClaimsControlsCount(t *testing.T) {
 	}
 	if tr.landlock = socketsABI - 1; tr.judgeSockets().Gap == "" {
 		t.Error("an older Landlock is no gap")
+	}
+}
+
+func TestTheDoorIsNotTakenForAForeignServerOnItsPort(t *testing.T) {
+	sandbox := isolationtest.Launch(t, isolation.Boundary{}, isolation.Options{})
+	go func() { _ = http.Serve(sandbox.Door(), http.NotFoundHandler()) }()
+	port := netip.MustParseAddrPort(isolation.DoorAddress).Port()
+	var seen claimsReport
+	check(t, exchange(t.Context(), sandbox, "observe", question{Claims: &claimsRequest{Blocked: []uint16{port}}}, &seen))
+	if got := seen.Blocked[port]; got.Connected || got.Tunnel != passedOn {
+		t.Errorf("got %+v", got)
 	}
 }
 
