@@ -8,6 +8,8 @@ func botCommand() *cobra.Command {
 		botProvisionCommand(),
 		botVerifyCommand(),
 		botRenderCommand(),
+		botSnapshotCommand(),
+		botRestoreCommand(),
 	)
 	cmd.Long = `A bot is declared in bots/NAME.yaml, in the config folder. It runs in a proven
 sandbox, behind the gate and the broker, and its keys and tokens stay outside.`

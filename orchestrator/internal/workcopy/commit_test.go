@@ -135,6 +135,13 @@ func TestCommitBelievesNoChange(t *testing.T) {
 	}
 }
 
+func TestAmendTouchesNoOtherPath(t *testing.T) {
+	t.Parallel()
+	c := lay(t, repoWith(t, map[string]string{"dir/kept": "k"}), packets.Filter{})
+	_, err := c.candidate.Amend(t.Context(), []edit.File{{Path: "dir", Mode: edit.Regular}})
+	wantError(t, err, "what becomes of dir/kept")
+}
+
 func TestAnUploadedCommitOfAShallowClone(t *testing.T) {
 	t.Parallel()
 	origin := repoWith(t, map[string]string{"a.txt": "one\n", ".gitignore": "*.o\n"}, "--object-format=sha256")

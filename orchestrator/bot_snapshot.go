@@ -1,0 +1,180 @@
+package orchestrator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sequester/sequester/adapters"
+	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/orchestrator/internal/bot"
+	"github.com/sequester/sequester/orchestrator/internal/config"
+	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/snapshot"
+	"github.com/sequester/sequester/probes"
+)
+
+// The reports of SnapshotBot and RestoreBot.
+type (
+	BotSnapshot = snapshot.Taken
+	BotRestore  = snapshot.Restored
+	BotNotes    = snapshot.List
+)
+
+// SnapshotBot saves a bot that is not running to a new file; with "", to one named by the time.
+func (o Owner) SnapshotBot(ctx context.Context, name, file string) (*BotSnapshot, error) {
+	d, err := bot.Load(name)
+	if err != nil {
+		return nil, err
+	}
+	release, err := bot.Hold(d)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if missing, err := d.MissingFolders(); err != nil || len(missing) > 0 {
+		return nil, cmp.Or[error](err, problem.Input("%s has no work folder to save", d.Name).Hint("run `sequester bot provision %s`", d.Name))
+	}
+	m := snapshot.Manifest{Bot: d.Name}
+	if m.Site, err = siteOf(d); err != nil {
+		return nil, err
+	}
+	if m.Declaration, err = home.ReadUserText("declaration", d.Places().Declaration, 64<<10); err != nil {
+		return nil, err
+	}
+	if m.Memory, err = o.memoryOf(ctx, d.Name); err != nil {
+		return nil, err
+	}
+	find, err := o.secretFinder(d)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Take(ctx, cmp.Or(file, d.Name+time.Now().Format("-20060102-150405")+".tar.gz"), m, adapters.Lookup(d.Host).Bot(), find)
+}
+
+// RestoreBot restores a snapshot under its own name, or as another. Conflicts come as a report and an error.
+func (o Owner) RestoreBot(ctx context.Context, file, as string) (*BotRestore, error) {
+	in, err := os.Open(file)
+	if err != nil {
+		return nil, problem.Input("read the snapshot: %w", err).Hint("check the path and its permissions")
+	}
+	defer in.Close()
+	archive, err := snapshot.Open(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	t := snapshot.Target{Chosen: as != ""}
+	if t.Bot, t.Declared, err = bot.LoadOrReserve(cmp.Or(as, archive.Bot)); err != nil {
+		return nil, err
+	}
+	release, err := bot.Hold(t.Bot)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if t.Site, err = siteOf(t.Bot); err != nil {
+		return nil, err
+	}
+	if t.Memory, err = o.memoryOf(ctx, t.Bot.Name); err != nil {
+		return nil, err
+	}
+	t.Remember = func(text string) error {
+		// Appended, so that nothing is lost if it was written meanwhile.
+		_, err := putMemory().run(ctx, o.ledger(), actor.Writing{Namespace: t.Bot.Name, Content: text, Append: true})
+		return err
+	}
+	secrets, err := findSecrets(o.Config)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := secrets.Names(t.Bot.Name)
+	if err != nil {
+		return nil, err
+	}
+	restored, err := archive.Restore(t)
+	if err != nil {
+		return restored, cmp.Or(ctx.Err(), err)
+	}
+	needed := t.Bot.Secrets
+	if !t.Declared {
+		needed = restored.Proposal.Secrets
+	}
+	restored.Secrets = slices.DeleteFunc(needed, func(name string) bool {
+		return slices.ContainsFunc(stored, func(s string) bool { return strings.EqualFold(s, name) })
+	})
+	return restored, nil
+}
+
+func siteOf(d *bot.Declaration) (snapshot.Site, error) {
+	state, errState := home.FindState()
+	configDir, err := home.ConfigDir()
+	site := snapshot.Site{Folder: d.WorkFolder, State: string(state), Config: configDir}
+	if dir := os.Getenv("HOME"); filepath.IsAbs(dir) {
+		site.Home = filepath.Clean(dir)
+	}
+	return site, cmp.Or(errState, err)
+}
+
+// memoryOf returns "" for a namespace that does not exist, and makes no ledger to learn that.
+func (o Owner) memoryOf(ctx context.Context, namespace string) (string, error) {
+	state, err := home.FindState()
+	if err != nil {
+		return "", err
+	}
+	if _, err := os.Stat(state.Authority()); errors.Is(err, os.ErrNotExist) {
+		return "", nil
+	}
+	memory, err := o.Memory(ctx, namespace)
+	if errors.Is(err, actor.ErrNotFound) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return memory.Content, nil
+}
+
+// secretFinder looks for the bot's secrets, and for each provider's key that this process can
+// read. It fails if one that the bot uses is there, but cannot be read.
+func (o Owner) secretFinder(d *bot.Declaration) (snapshot.Finder, error) {
+	secrets, err := findSecrets(o.Config)
+	if err != nil {
+		return nil, err
+	}
+	names, err := secrets.Names(d.Name)
+	if err != nil {
+		return nil, err
+	}
+	var sought []probes.Secret
+	for _, name := range names {
+		if err := secrets.Check(d.Name, name); err != nil {
+			return nil, problem.Refused("the secret %s cannot be kept out of the snapshot: %w", name, err)
+		}
+		sought = append(sought, probes.Secret{What: "the secret " + name, In: secrets.Finder(d.Name, name)})
+	}
+	providers, err := config.OpenProviders(o.Config)
+	if err != nil {
+		return nil, err
+	}
+	all, err := providers.All()
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range all {
+		if _, err := p.Key.Fingerprint(nil); err != nil && p.Name == d.Provider && p.From != actor.FromNowhere {
+			return nil, problem.Refused("the key of %s cannot be kept out of the snapshot: %w", p.Name, err)
+		}
+		sought = append(sought, probes.Secret{What: "the key of " + p.Name, In: p.Key.Finder()})
+	}
+	return func(data []byte) string {
+		if i := slices.IndexFunc(sought, func(s probes.Secret) bool { return s.In != nil && s.In(data) }); i >= 0 {
+			return sought[i].What
+		}
+		return ""
+	}, nil
+}
