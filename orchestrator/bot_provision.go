@@ -65,6 +65,7 @@ func ProvisionBot(ctx context.Context, options ProvisionOptions) error {
 		{"scopes", p.grant},
 		{"record", p.finish},
 		{"key", p.lookForKey},
+		{"secrets", p.lookForSecrets},
 	} {
 		step := WireStep{Name: stage.name}
 		err := stage.do(ctx, &step)

@@ -2,11 +2,11 @@ package orchestrator
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sequester/sequester/broker"
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
@@ -39,11 +39,15 @@ func (p *provisioner) enrol(ctx context.Context, step *WireStep) error {
 		}
 		daemon.Close()
 	}
-	info, err := p.Actor(ctx, p.bot.Name)
-	absent := errors.Is(err, actor.ErrNotFound)
-	switch {
-	case err != nil && !absent:
+	roster, err := p.Actors(ctx)
+	if err != nil {
 		return err
+	}
+	var info *actor.Info
+	if i := slices.IndexFunc(roster.Actors, func(a actor.Info) bool { return a.Name == p.bot.Name }); i >= 0 {
+		info = &roster.Actors[i]
+	}
+	switch absent := info == nil; {
 	case !absent && info.Kind != actor.Sandbox:
 		return problem.Refused("there is a paired %s named %s already", info.Kind, info.Name).
 			Hint("give the bot another name, or run `sequester actors remove %s`", info.Name)
@@ -136,6 +140,38 @@ func (p *provisioner) lookForKey(ctx context.Context, step *WireStep) error {
 	}
 	if provider.From == actor.FromEnvironment {
 		step.note("it is in the environment, which an installed service lacks: sequester key add %s", provider.Name)
+	}
+	return nil
+}
+
+// lookForSecrets also finds one that was stored for another place than it would now go to.
+func (p *provisioner) lookForSecrets(_ context.Context, step *WireStep) error {
+	secrets, err := findSecrets(p.Config)
+	if err != nil {
+		return err
+	}
+	destinations := map[string][]string{}
+	for _, service := range p.bot.Egress.Services {
+		endpoint, _ := service.Endpoint() // The declaration was checked.
+		destinations[service.Secret] = append(destinations[service.Secret], endpoint.Origin())
+	}
+	for _, server := range p.bot.MCP {
+		for _, name := range server.Secrets {
+			destinations[name] = append(destinations[name], broker.ServerDestination(server.Name))
+		}
+	}
+	var lacking []string
+	for _, name := range p.bot.Secrets {
+		if err := secrets.Check(p.bot.Name, name, destinations[name]...); err != nil {
+			lacking = append(lacking, name)
+			step.note("%s", withHints(err))
+		}
+	}
+	switch {
+	case len(lacking) > 0:
+		step.set(WireTodo, "it lacks %s", strings.Join(lacking, ", "))
+	case len(p.bot.Secrets) > 0:
+		step.set(WireSkip, "it has %s", strings.Join(p.bot.Secrets, ", "))
 	}
 	return nil
 }

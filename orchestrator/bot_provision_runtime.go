@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -61,25 +62,23 @@ func (p *provisioner) isPinnedHost(r *runtimes.Runtime) bool {
 	return r.Name == p.bot.Host && r.Version == p.bot.HostVersion
 }
 
-// openHost keeps to the files that the config pins, or that the bot has run on, while their
-// version is the declared one. After those it takes the installed program, and then the store's.
+// openHost takes the first of these that has the declared version: what the config pins, the
+// installed program, what the bot has run on, and any other in the store.
 func (p *provisioner) openHost(ctx context.Context, store *runtimes.Store) (*runtimes.Runtime, error) {
 	stored, err := store.List()
 	if err != nil {
 		return nil, err
 	}
 	stored = slices.DeleteFunc(stored, func(r *runtimes.Runtime) bool { return !p.isPinnedHost(r) })
-	for _, digest := range []string{p.settings.Runtimes[p.bot.Host], p.record.Host} {
-		if slices.ContainsFunc(stored, func(r *runtimes.Runtime) bool { return r.Digest == digest }) {
-			return store.Get(digest)
-		}
+	if pin := p.settings.Runtimes[p.bot.Host]; among(stored, pin).Name != "" {
+		return store.Get(pin)
 	}
 	installed, err := adapters.Find(ctx, p.bot.Host)
 	switch {
 	case err == nil && installed.Version == p.bot.HostVersion:
 		return store.Collect(ctx, installed)
 	case len(stored) > 0:
-		return store.Get(stored[0].Digest)
+		return store.Get(cmp.Or(among(stored, p.record.Host).Digest, stored[0].Digest))
 	case err != nil:
 		return nil, err
 	}
@@ -114,16 +113,18 @@ func (p *provisioner) checkRuntime(step *WireStep) error {
 		return err
 	}
 	stored, err := store.List()
-	find := func(digest string) *runtimes.Runtime {
-		if i := slices.IndexFunc(stored, func(r *runtimes.Runtime) bool { return r.Digest == digest }); i >= 0 {
-			return stored[i]
-		}
-		return &runtimes.Runtime{}
-	}
-	tools := find(p.record.Toolchain)
-	if pin := p.settings.Toolchains[p.bot.Toolchain]; find(p.record.Runtime).Name != "" && p.isPinnedHost(find(p.record.Host)) &&
-		(tools.Digest == pin && pin != "" || pin == "" && tools.Name == p.bot.Toolchain) {
+	tools, pin := among(stored, p.record.Toolchain), p.settings.Toolchains[p.bot.Toolchain]
+	sameTools := pin != "" && tools.Digest == pin || pin == "" && tools.Name == p.bot.Toolchain
+	if sameTools && p.isPinnedHost(among(stored, p.record.Host)) && among(stored, p.record.Runtime).Name != "" {
 		step.matches(p.runtimeName())
 	}
 	return err
+}
+
+// among returns an empty runtime if none has the digest.
+func among(stored []*runtimes.Runtime, digest string) *runtimes.Runtime {
+	if i := slices.IndexFunc(stored, func(r *runtimes.Runtime) bool { return r.Digest == digest }); i >= 0 {
+		return stored[i]
+	}
+	return &runtimes.Runtime{}
 }
