@@ -79,6 +79,7 @@ bench: build peers
 	$(MAKE) -C firmware rv32
 	.ci/hosts/claude $(HOSTS)
 	.ci/hosts/codex $(HOSTS)
+	.ci/hosts/hermes $(HOSTS)
 	SEQUESTER_TEST_HOSTS=$(HOSTS) SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop,firmware -run '^$$' -bench . -benchtime 1x -timeout 60m ./bench -sequester $(CURDIR)/bin/sequester
 
 $(LINT):

@@ -18,6 +18,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/console"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
+	"github.com/sequester/sequester/orchestrator/internal/lease"
 	"github.com/sequester/sequester/orchestrator/internal/publish"
 	"github.com/sequester/sequester/orchestrator/internal/service"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
@@ -47,6 +48,7 @@ type daemon struct {
 	office      *office
 	door        *actordoor.Door
 	switchboard *broker.Switchboard
+	bots        lease.Registry
 	// published is the open ledger with its witnesses.
 	published *publish.Log
 	log       *slog.Logger
@@ -57,7 +59,7 @@ type daemon struct {
 
 // routes lists what the API has besides jobs, tokens and the log.
 func (d *daemon) routes() []func(*api.Router) {
-	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.doorRoutes, d.ownerRoutes, d.runRoutes}
+	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.doorRoutes, d.leaseRoutes, d.ownerRoutes, d.runRoutes}
 }
 
 // Serve runs reviews for others until ctx ends, and then drains. It returns nil
@@ -176,8 +178,14 @@ func (d *daemon) run(ctx context.Context, hurry <-chan struct{}) error {
 
 	at := server.Addresses()
 	d.log.Info("ready", "socket", at.Socket, "url", at.URL, "actors", d.office.settings.Socket, "key", d.journal.Ledger().Key(), "concurrency", d.serve.Concurrency)
+	var bots sync.WaitGroup // They stop while jobs drain, and before their holders are cut off.
+	bots.Go(func() {
+		<-ctx.Done()
+		d.bots.Drain(hurry)
+	})
 	err = d.service.Run(ctx, hurry)
 	stopJobs()
+	bots.Wait()
 	closeAPI()
 	background.Wait()
 	if err = cmp.Or(err, apiFailure, doorFailure); err != nil {

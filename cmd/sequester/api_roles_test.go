@@ -55,6 +55,11 @@ var routeRows = map[string]routeRow{
 	"POST /v1/bots/enrol":  {who: "owner", status: 400, body: `{"name":"nobody"}`},
 	"POST /v1/bots/verify": {who: "owner", status: 400, body: `{"name":"nobody"}`},
 
+	"GET /v1/bots":            {who: "owner", status: 200},
+	"GET /v1/bots/live":       {who: "owner", status: 200},
+	"POST /v1/bots/lease":     {who: "owner", status: 400, body: `{"bot":"nobody","id":"1"}`},
+	"POST /v1/bots/lease/end": {who: "owner", status: 404, body: `{"bot":"nobody","id":"1"}`},
+
 	"GET /v1/tokens":           {who: "owner", status: 200},
 	"POST /v1/tokens":          {who: "owner", status: 200, body: `{"name":"new","role":"owner","replace":true}`},
 	"DELETE /v1/tokens/{name}": {who: "owner", status: 404},

@@ -10,6 +10,7 @@ func botCommand() *cobra.Command {
 		botRenderCommand(),
 		botSnapshotCommand(),
 		botRestoreCommand(),
+		botUpCommand(), botInstallCommand(), botUninstallCommand(), botStatusCommand(), botRestartCommand(), botFleetCommand(), botServiceCommand(),
 	)
 	cmd.Long = `A bot is declared in bots/NAME.yaml, in the config folder. It runs in a proven
 sandbox, behind the gate and the broker, and its keys and tokens stay outside.`

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/user"
@@ -60,6 +61,35 @@ func Do(ctx context.Context, verb string, units ...string) error {
 	return err
 }
 
+// Enabled reports whether the unit in a file starts with the manager.
+func Enabled(path string) bool {
+	_, err := os.Lstat(wantedAs(path))
+	return err == nil
+}
+
+func wantedAs(path string) string {
+	return filepath.Join(filepath.Dir(path), "default.target.wants", filepath.Base(path))
+}
+
+// Unload stops and disables the unit in a file, which may have been deleted.
+func Unload(ctx context.Context, path string) error {
+	units, err := Show(ctx, filepath.Base(path))
+	if err != nil {
+		return err
+	}
+	if unit := units[0]; unit.State != wire.ServiceStopped {
+		if err := Do(ctx, "stop", unit.Name); err != nil {
+			return err
+		}
+		_ = Do(ctx, "reset-failed", unit.Name) // The manager forgets at once a unit that has not failed.
+	}
+	// `disable` wants the file, and would also remove links that others have made to it.
+	if err := os.Remove(wantedAs(path)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 func systemctl(ctx context.Context, args ...string) (string, error) {
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, "systemctl", append([]string{"--user", "--no-pager", "--no-ask-password"}, args...)...)
@@ -75,8 +105,7 @@ func systemctl(ctx context.Context, args ...string) (string, error) {
 // Unit is what the manager says of one.
 type Unit struct {
 	Name string
-	// Known is false if the manager has no unit of this name. Path is its file.
-	Known bool
+	// Path is its file, and is empty if the manager knows of none.
 	Path  string
 	State wire.ServiceState
 	PID   int
@@ -86,7 +115,7 @@ type Unit struct {
 
 // Show returns each of the named units, in order.
 func Show(ctx context.Context, names ...string) ([]Unit, error) {
-	const properties = "--property=LoadState,FragmentPath,ActiveState,SubState,MainPID,Result,StatusText"
+	const properties = "--property=FragmentPath,ActiveState,SubState,MainPID,Result,StatusText"
 	out, err := systemctl(ctx, append([]string{"show", properties, "--"}, names...)...)
 	if err != nil {
 		return nil, err
@@ -106,10 +135,7 @@ func parseUnits(shown string, names []string) ([]Unit, error) {
 			key, value, _ := strings.Cut(line, "=")
 			property[key] = value
 		}
-		u := Unit{
-			Name: names[i], Known: property["LoadState"] != "not-found", Path: property["FragmentPath"],
-			State: stateOf(property["ActiveState"], property["SubState"]),
-		}
+		u := Unit{Name: names[i], Path: property["FragmentPath"], State: stateOf(property["ActiveState"], property["SubState"])}
 		u.PID, _ = strconv.Atoi(property["MainPID"]) // Only a service has one.
 		if u.State == wire.ServiceFailed || u.State == wire.ServiceWaiting {
 			u.Detail = cmp.Or(property["StatusText"], "its result was "+property["Result"])

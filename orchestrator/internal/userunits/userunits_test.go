@@ -64,7 +64,6 @@ func TestDamagedRecordIsRefused(t *testing.T) {
 const shown = `MainPID=41
 Result=success
 StatusText=
-LoadState=loaded
 ActiveState=active
 SubState=running
 FragmentPath=/units/a=b.service
@@ -72,18 +71,15 @@ FragmentPath=/units/a=b.service
 MainPID=0
 Result=exit-code
 StatusText=
-LoadState=loaded
 ActiveState=activating
 SubState=auto-restart
 
 MainPID=0
 Result=exit-code
 StatusText=port 7 is taken
-LoadState=loaded
 ActiveState=failed
 SubState=failed
 
-LoadState=not-found
 ActiveState=inactive
 SubState=dead
 `
@@ -91,10 +87,10 @@ SubState=dead
 func TestUnitsAreReadInOrder(t *testing.T) {
 	got, err := parseUnits(shown, []string{"a", "b", "c", "d"})
 	want := []Unit{
-		{"a", true, "/units/a=b.service", "running", 41, ""},
-		{"b", true, "", "waiting", 0, "its result was exit-code"},
-		{"c", true, "", "failed", 0, "port 7 is taken"},
-		{"d", false, "", "stopped", 0, ""},
+		{"a", "/units/a=b.service", "running", 41, ""},
+		{"b", "", "waiting", 0, "its result was exit-code"},
+		{"c", "", "failed", 0, "port 7 is taken"},
+		{"d", "", "stopped", 0, ""},
 	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Error(got, err)

@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // ServiceState is where one of a bot's services stands, whatever runs it.
 type ServiceState string
@@ -23,6 +26,9 @@ type BotService struct {
 	// Detail says why it is not running.
 	Detail string `json:"detail,omitempty"`
 }
+
+// Active reports whether it runs, or is about to.
+func (s BotService) Active() bool { return s.State != ServiceStopped && s.State != ServiceFailed }
 
 // Lease names a request to run a bot's gateway.
 type Lease struct {
@@ -56,4 +62,34 @@ type LiveBot struct {
 // LiveBots is the daemon's gateways, by name.
 type LiveBots struct {
 	Bots []LiveBot `json:"bots"`
+}
+
+// BotStatus is how a bot stands on its machine.
+type BotStatus struct {
+	Name string `json:"name"`
+	// Manager is "up" or "systemd", or empty if neither is in charge.
+	Manager  string       `json:"manager,omitempty"`
+	Services []BotService `json:"services"`
+	// Sandbox is nil unless the daemon runs the gateway.
+	Sandbox *LiveBot  `json:"sandbox,omitempty"`
+	Ports   []BotPort `json:"ports"`
+	// Fault says why the bot could not be started as it is declared now.
+	Fault *Problem `json:"fault,omitempty"`
+}
+
+// BotPort is a port of the machine's loopback that a bot is given.
+type BotPort struct {
+	Port uint16 `json:"port"`
+	// Service is the bot's MCP server that should listen there, if any.
+	Service string `json:"service,omitempty"`
+	Answers bool   `json:"answers"`
+	// Connections counts those that the gateway holds to it.
+	Connections int `json:"connections"`
+}
+
+// Healthy reports whether every service runs and every port answers.
+func (s *BotStatus) Healthy() bool {
+	return s.Sandbox != nil && s.Fault == nil &&
+		!slices.ContainsFunc(s.Services, func(s BotService) bool { return s.State != ServiceRunning }) &&
+		!slices.ContainsFunc(s.Ports, func(p BotPort) bool { return !p.Answers })
 }

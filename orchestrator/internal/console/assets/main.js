@@ -2,6 +2,7 @@
 
 import { Refusal, get, hasSession, logIn, logOut, session } from "./api.js";
 import { el, fill, fixed, focus, link } from "./dom.js";
+import { botsPage } from "./pages/bots.js";
 import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
 import { ledgerPage } from "./pages/ledger.js";
@@ -16,6 +17,7 @@ import { badge, failure, notice } from "./parts.js";
 const ROUTES = [
   [/^\/jobs$/, jobsPage],
   [/^\/jobs\/([0-9a-f]{16})$/, jobPage],
+  [/^\/bots$/, botsPage],
   [/^\/ledger$/, ledgerPage],
   [/^\/verify(?:\/([0-9a-f]{16}))?$/, verifyPage],
 ];
@@ -37,6 +39,7 @@ function show({ title, content }, info) {
   const first = !fixed("main").querySelector("h1");
   document.title = `${title} · Sequester`;
   fixed("sections").hidden = fixed("account").hidden = !info;
+  fixed("bots").hidden = info?.caller.role !== "owner";
   fill(fixed("caller"), info && [el("bdi", "", info.caller.name), info.caller.name !== info.caller.role && badge(info.caller.role)]);
   for (const section of fixed("sections").querySelectorAll("a")) {
     section.ariaCurrent = location.hash.startsWith(section.hash) ? "page" : null;

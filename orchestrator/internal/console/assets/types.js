@@ -153,5 +153,17 @@
 /** @typedef {{entry: number, tool: string, input: string, allowed: boolean, rule?: string, reason?: string}} GateDecision */
 /** @typedef {{entry: number, moment: string, tool?: string, allowed: boolean}} Hook */
 /** @typedef {{entry: number, verdict: string, summary: string, findings?: Finding[], flaw?: string}} Submission */
+/** @typedef {{name: string, outcome: string, details: string[]}} Claim */
+/**
+ * @typedef {object} Bot
+ * @property {string} name
+ * @property {string} [summary]
+ * @property {string} [host]
+ * @property {string} [model]
+ * @property {string} state
+ * @property {{detail: string, hints?: string[]}} [fault]
+ * @property {{kind: string, what: string, how: string}[]} boundary
+ * @property {{time: string, entry: number, admitted: boolean, outdated: boolean, claims: Claim[]}} [proof]
+ */
 
 export {};

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sequester/sequester/orchestrator"
+)
+
+func botFleetCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "fleet", Short: "Show all bots, their boundaries side by side, and what was proven when", Args: cobra.NoArgs}
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		fleet, err := orchestrator.SurveyFleet(cmd.Context())
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(fleet)
+		case len(fleet.Bots) == 0:
+			printNote("there are no bots; `sequester bot scaffold NAME` declares one")
+			return nil
+		}
+		return printRows(fleetRows(fleet.Bots))
+	}
+	return cmd
+}
+
+func fleetRows(bots []orchestrator.FleetBot) [][]string {
+	rows := [][]string{{"BOT", "STATE", "HOST", "MODEL", "PROOF"}}
+	var faults [][]string
+	boundaries, claims := comparison{{"BOUNDARY", ""}}, comparison{{"CLAIM", ""}}
+	for _, b := range bots {
+		rows = append(rows, []string{b.Name, string(b.State), cmp.Or(b.Host, "?"), cmp.Or(b.Model, "?"), describeProof(b)})
+		if b.Fault != nil {
+			faults = append(faults, []string{b.Name + " cannot start: " + b.Fault.Detail})
+			for _, hint := range b.Fault.Hints {
+				faults = append(faults, []string{"  hint: " + hint})
+			}
+		}
+		if len(b.Boundary) > 0 {
+			boundaries.addColumn(b.Name)
+			for _, a := range b.Boundary {
+				boundaries.set(a.Kind, a.What, a.How)
+			}
+		}
+		if b.Proof != nil {
+			claims.addColumn(b.Name)
+			for _, c := range b.Proof.Claims {
+				claims.set(c.Name, "", c.Outcome)
+			}
+		}
+	}
+	for _, more := range [][][]string{faults, boundaries.filled(), claims.filled()} {
+		if len(more) > 0 {
+			rows = append(append(rows, nil), more...)
+		}
+	}
+	return rows
+}
+
+func describeProof(b orchestrator.FleetBot) string {
+	if b.Proof == nil {
+		return "never"
+	}
+	text := fmt.Sprintf("%s %s, entry %d", map[bool]string{true: "proven", false: "REFUSED"}[b.Proof.Admitted], localTime(b.Proof.Time), b.Proof.Entry)
+	if b.Proof.Outdated {
+		text += "; the declaration has CHANGED since"
+	}
+	return text
+}
+
+// comparison is a table whose rows are named by two cells, with a column for each bot.
+type comparison [][]string
+
+const absentCell = "-"
+
+func (c comparison) addColumn(heading string) {
+	for i := range c {
+		c[i] = append(c[i], absentCell)
+	}
+	c[0][len(c[0])-1] = heading
+}
+
+// set fills a cell of the last column. A new row goes after the others of its kind.
+func (c *comparison) set(kind, what, value string) {
+	last := len((*c)[0]) - 1
+	at := len(*c)
+	for i, row := range *c {
+		switch {
+		case row[0] == kind && row[1] == what && row[last] == absentCell:
+			row[last] = value
+			return
+		case row[0] == kind:
+			at = i + 1
+		}
+	}
+	*c = slices.Insert(*c, at, slices.Concat([]string{kind, what}, slices.Repeat([]string{absentCell}, last-2), []string{value}))
+}
+
+func (c comparison) filled() [][]string {
+	if len(c) == 1 {
+		return nil
+	}
+	return c
+}
