@@ -70,6 +70,13 @@ func TestAFloodOfStrangersEndsAPollInTime(t *testing.T) {
 	}
 }
 
+func TestAFileNameCannotEndItsQuotes(t *testing.T) {
+	c, err := readCall(post("", "multipart/form-data; boundary=B", "--B\r\nContent-Disposition: form-data; name=a; filename*=utf-8''x%22%3Bname%3Dchat_id%0A\r\n\r\n1\r\n--B--"))
+	if err != nil || !strings.Contains(string(c.request("sendPhoto").Body), `filename="x__name=chat_id_"`) {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
 func TestAnOversizedCallIsRefusedUnread(t *testing.T) {
 	for kind, size := range map[string]int64{"application/json": maxText + 1, "multipart/form-data; boundary=B": maxBody + 1} {
 		r := post("", kind, "")

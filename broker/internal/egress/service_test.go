@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/sequester/sequester/internal/problem"
@@ -131,6 +132,20 @@ func TestTheSecretNeverComesBack(t *testing.T) {
 		fmt.Fprint(conn, secret+"\r\n\r\n")
 	})
 	r.want(r.send("GET /service/raw", "").status, "502")
+}
+
+func TestTheStartOfASecretIsHeldBack(t *testing.T) {
+	r := newRig(t, services)
+	key, err := r.Secrets.Key("bot", "a", "https://api.example:443")
+	r.must(err)
+	for body, want := range map[string]string{"a " + secret: "a " + secret[:3], "a " + secret[:12] + " b": "a " + secret[:12] + " b"} {
+		got := httptest.NewRecorder()
+		func() {
+			defer func() { _ = recover() }() // That is how a body is cut.
+			r.must(pass(got, &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(iotest.OneByteReader(strings.NewReader(body)))}, key))
+		}()
+		r.want(got.Body.String(), want)
+	}
 }
 
 func TestAStreamBeginsBeforeItsFirstEvent(t *testing.T) {

@@ -77,6 +77,7 @@ func TestStrangersUpdatesNeverReachTheBot(t *testing.T) {
 		`"reply_to_message":` + strangersMessage + `,"quote":{"text":"STRANGER"}`,
 		`"external_reply":{"origin":{"sender_user":` + stranger + `}},"quote":{"text":"STRANGER"}`,
 		`"external_reply":{},"reply_to_message":{"from":` + owner + `,"chat":` + group + `},"quote":{"text":"STRANGER"}`,
+		`"reply_to_message":{"from":` + owner + `,"chat":{"id":-200},"text":"STRANGER's group"}`,
 		`"pinned_message":` + strangersMessage, `"new_chat_members":[` + stranger + `]`,
 		`"reply_to_message":{"from":` + owner + `,"chat":` + group + `,"text":"earlier","pinned_message":` + strangersMessage + `}`,
 		fmt.Sprintf(`"reply_to_message":{"from":{"id":%d},"chat":%s,"text":"the bot's"},"quote":{"text":"bot"}`, telegram.BotID, group),
@@ -86,7 +87,7 @@ func TestStrangersUpdatesNeverReachTheBot(t *testing.T) {
 	r.want(r.send("GET "+botPath+"getMe", "").status, "200")
 
 	texts, _ := r.poll(0)
-	r.want(texts, "hello;;;"+strings.Repeat("see;", 7))
+	r.want(texts, "hello;;;"+strings.Repeat("see;", 8))
 	for _, a := range []answer{
 		r.send("GET "+botPath+"GETUPDATES?offset=0", ""),
 		r.send("POST "+botPath+"getupdates", `{"offset":0,"limit":null}`, asJSON),
