@@ -40,7 +40,9 @@ func (o *office) declaredSecrets(owner string) (map[string][]string, error) {
 		d   = &bot.Declaration{}
 		err error
 	)
-	if owner != "" {
+	if owner == "" {
+		d.Egress, err = config.LoadRunEgress(o.config)
+	} else {
 		d, err = bot.Load(owner)
 	}
 	if err != nil {
