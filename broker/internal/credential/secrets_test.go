@@ -80,7 +80,7 @@ func TestASecretOpensOnlyForItsOwnerAndDestination(t *testing.T) {
 
 func TestASecretChangesOnlyWhenSoundAndOnRecord(t *testing.T) {
 	s := storedSecrets(t)
-	for value, want := range map[string]string{" \n": "blank", "short": "12 characters", "Bearer " + forgeToken: "space", "a\x00": "not text", strings.Repeat("a", 9000): "longer"} {
+	for value, want := range map[string]string{"\r\n": "blank", "short": "12 characters", "Bearer " + forgeToken: "space", "a\x00": "not text", strings.Repeat("a", 9000): "longer"} {
 		if err := s.Put("ada", "forge", []string{forgeOrigin}, []byte(value), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q: %v", value, err)
 		}

@@ -106,7 +106,7 @@ func pass(w http.ResponseWriter, response *http.Response, key credential.Key) er
 	}
 	header := endToEnd(response.Header)
 	header.Del(reach.DeniedHeader)
-	maps.DeleteFunc(header, func(name string, values []string) bool { return key.InHeader(name, values) })
+	maps.DeleteFunc(header, key.InHeader)
 
 	watcher, begun := key.Watch(), false
 	begin := func() {
