@@ -91,9 +91,8 @@ func (l loan) give(parent int, name, path string) error {
 
 // isLastName reports whether every name of the file has now been met in the tree.
 func (l loan) isLastName(file unix.Stat_t, path string) bool {
-	names := append(l.linked[file.Ino], path)
-	if len(names) < int(file.Nlink) {
-		l.linked[file.Ino] = names
+	l.linked[file.Ino] = append(l.linked[file.Ino], path)
+	if len(l.linked[file.Ino]) < int(file.Nlink) {
 		return false
 	}
 	delete(l.linked, file.Ino)
