@@ -52,7 +52,7 @@ func (c *Change) Commit(ctx context.Context, repoDir, branch, message string) (c
 	if err := candidate.Outline(ctx, func(s edit.Source) error { base.add(s); return nil }); err != nil {
 		return "", nil, err
 	}
-	_, faults, err := base.vet(c.Files)
+	_, faults, err := vet(base, c.Files)
 	if err != nil {
 		return "", nil, err
 	}

@@ -142,6 +142,18 @@ func TestAmendTouchesNoOtherPath(t *testing.T) {
 	wantError(t, err, "what becomes of dir/kept")
 }
 
+func TestALinkedWorkTreeWithBorrowedObjects(t *testing.T) {
+	t.Parallel()
+	origin, dir := repoWith(t, map[string]string{"a.txt": "one\n"}), t.TempDir()
+	origin.Git("clone", "--quiet", "--shared", origin.Dir, dir+"/a:b")
+	clone, linked := gitrepo.At(t, dir+"/a:b"), gitrepo.At(t, dir+"/linked")
+	clone.Git("worktree", "add", "--quiet", linked.Dir)
+	commit, patch, err := changeOf(t, linked).Commit(t.Context(), linked.Dir, "x", "Do it")
+	if check(t, err); clone.Git("rev-parse", "x") != commit || !bytes.Contains(patch, []byte("\n-one\n")) {
+		t.Errorf("the branch is not at %s, or the patch is wrong:\n%s", commit, patch)
+	}
+}
+
 func TestAnUploadedCommitOfAShallowClone(t *testing.T) {
 	t.Parallel()
 	origin := repoWith(t, map[string]string{"a.txt": "one\n", ".gitignore": "*.o\n"}, "--object-format=sha256")

@@ -67,7 +67,7 @@ func TestLinks(t *testing.T) {
 	want := map[string]string{".gitattributes": whyLinkedRule}
 	for link, target := range map[string]string{
 		"docs": "/etc", "up": "..", "far": "lib/../../x", "chain": "Self/..", "cased": "self/..", "via": "system/passwd", "hooks": "lib/../.GIT/hooks",
-		"loop": "loop", "drive": "C:/x", "back": `..\x`, "peek": ".env", "lib/later": "..", ".gitattributes": "file",
+		"loop": "loop", "maze": strings.Repeat("x/../", maxSteps/2) + "file", "drive": "C:/x", "back": `..\x`, "peek": ".env", "lib/later": "..", ".gitattributes": "file",
 	} {
 		d.Symlink(link, target)
 		if want[link] == "" {

@@ -63,7 +63,7 @@ func (c *Copy) readFrom(ctx context.Context, s *server) (*Change, error) {
 		return nil, errTooManyFiles()
 	}
 	slices.SortFunc(r.files, func(a, b edit.File) int { return cmp.Compare(a.Path, b.Path) })
-	kept, faults, err := c.base.vet(r.files)
+	kept, faults, err := vet(c.base, r.files)
 	if err != nil {
 		return nil, err
 	}

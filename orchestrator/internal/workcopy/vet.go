@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	maxRounds = 16 // Each drop brings a path of the base back, which can cause another.
-	maxHops   = 40 // as in Linux
+	maxRounds = 16  // Each drop brings a path of the base back, which can cause another.
+	maxSteps  = 256 // names on the way to where a link leads
 )
 
 // vet returns the files that may change the base, and why the others may not. Where one is
 // dropped, the base stays as it is, at that path and below.
-func (base outline) vet(files []edit.File) (kept []edit.File, faults map[string]string, err error) {
+func vet(base outline, files []edit.File) (kept []edit.File, faults map[string]string, err error) {
 	faults = map[string]string{}
 	for _, f := range files {
 		if why := faultOf(f.Path, f.Mode); why != "" {
@@ -29,7 +29,7 @@ func (base outline) vet(files []edit.File) (kept []edit.File, faults map[string]
 	kept = slices.Clone(files)
 	for range maxRounds {
 		kept = slices.DeleteFunc(kept, func(f edit.File) bool { return covered(faults, f.Path) })
-		found := base.faultsAfter(kept)
+		found := faultsAfter(base, kept)
 		if len(found) == 0 {
 			return kept, faults, nil
 		}
@@ -39,7 +39,7 @@ func (base outline) vet(files []edit.File) (kept []edit.File, faults map[string]
 }
 
 // faultsAfter judges files by the tree that they make.
-func (base outline) faultsAfter(files []edit.File) map[string]string {
+func faultsAfter(base outline, files []edit.File) map[string]string {
 	named := map[string]bool{}
 	for _, f := range files {
 		named[f.Path] = true
@@ -105,13 +105,15 @@ func (o outline) obstacle(path string, mode edit.Mode) string {
 }
 
 // strays follows a link as a checkout would. If it leads where none may, it returns the
-// edited links on the way; the base's own are the operator's business.
+// edited links on the way; the base's own are the operator's business. key spells a name as o does.
 func (o outline) strays(link string, key func(string) string) (blamed []*node) {
 	var at []string
 	todo := strings.Split(link, "/")
-	for hops := 0; len(todo) > 0; {
+	for steps := 0; len(todo) > 0; steps++ {
 		name := todo[0]
 		switch todo = todo[1:]; {
+		case steps == maxSteps:
+			return blamed
 		case name == "" || name == ".":
 			continue
 		case name == ".." && len(at) > 0:
@@ -120,8 +122,8 @@ func (o outline) strays(link string, key func(string) string) (blamed []*node) {
 		case strings.TrimRight(name, ". ") == "", readsAs(name, ".git", "git~"), len(at) > maxDepth:
 			return blamed
 		}
-		at = append(at, name)
-		n := o[key(strings.Join(at, "/"))]
+		at = append(at, key(name))
+		n := o[strings.Join(at, "/")]
 		if n != nil && n.withheld {
 			return blamed
 		}
@@ -131,7 +133,7 @@ func (o outline) strays(link string, key func(string) string) (blamed []*node) {
 		if n.edited {
 			blamed = append(blamed, n)
 		}
-		if hops++; hops > maxHops || !plainTarget(n.target) {
+		if !plainTarget(n.target) {
 			return blamed
 		}
 		at, todo = at[:len(at)-1], append(strings.Split(n.target, "/"), todo...)
