@@ -87,3 +87,15 @@ func TestGrantsFollowTheDeclarationButNeverUndoTheOwner(t *testing.T) {
 		}
 	}
 }
+
+func TestANewCapKeepsTheOwnersExpiry(t *testing.T) {
+	now := time.Now()
+	record := &Record{Declaration: &Declaration{Grants: []Grant{{"model:p", actor.Terms{DailyTokens: 9}}}}, Applied: []Grant{{Scope: "model:p"}}}
+	info := actor.Info{Grants: []actor.Grant{{Scope: "model:p", Terms: actor.Terms{Expires: now}}}}
+	if change := record.PlanGrants(info, now.Add(-time.Hour)); !slices.Equal(change.Grant, []Grant{{"model:p", actor.Terms{DailyTokens: 9, Expires: now}}}) {
+		t.Errorf("before it: %+v", change)
+	}
+	if change := record.PlanGrants(info, now); len(change.Grant) > 0 || len(change.Withheld) != 1 {
+		t.Errorf("after it: %+v", change)
+	}
+}

@@ -149,3 +149,11 @@ func TestRenderTellsHandEditsFromStaleFilesAndKeepsThem(t *testing.T) {
 	found, err = d.Compare(files)
 	wantFound(found, err, "")
 }
+
+// systemd expands variables only when it runs a command, which its verifier does not.
+func TestACommandHasNoVariableForSystemdToExpand(t *testing.T) {
+	const want = `/bin/sh -c "exec \"$$0\" \"$$@\"" /$${X}/sequester serve`
+	if got := execLine([]string{"/${X}/sequester", "serve"}); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
