@@ -77,12 +77,7 @@ func newWorld(t *testing.T) *world {
 	holdUsualPort()
 	w := &world{T: t, repo: gitrepo.New(t), state: t.TempDir(), script: approves}
 	t.Cleanup(w.auditAtEnd)
-	w.provider = provider.Start(t, func(r provider.Request) provider.Reply {
-		w.mu.Lock()
-		script := w.script
-		w.mu.Unlock()
-		return script(r)
-	})
+	w.startProvider()
 	w.env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "SEQUESTER_HOME=" + w.state,
 		"ANTHROPIC_API_KEY=" + madeUpKey, "ANTHROPIC_BASE_URL=" + w.provider.BaseURL(provider.Messages),
@@ -92,6 +87,15 @@ func newWorld(t *testing.T) *world {
 	w.repo.Git("checkout", "-q", "-b", "work")
 	w.commit("add.py", "def add(a, b):\n    return a - b\n")
 	return w
+}
+
+func (w *world) startProvider() {
+	w.provider = provider.Start(w.T, func(r provider.Request) provider.Reply {
+		w.mu.Lock()
+		script := w.script
+		w.mu.Unlock()
+		return script(r)
+	})
 }
 
 func (w *world) commit(path, content string) {

@@ -109,5 +109,5 @@ func (m *managed) forOneTask(task string, post *host.Post) {
 	m.config["auxiliary"], m.config["curator"] = object{"title_generation": off}, off
 	m.config["skills"] = object{"creation_nudge_interval": 0}
 	m.config["memory"] = object{"nudge_interval": 0, "memory_enabled": false, "user_profile_enabled": false}
-	m.config["display"] = object{"show_reasoning": false}
+	m.config["display"] = object{"show_reasoning": false, "inline_diffs": false} // They would mix with the last words.
 }
