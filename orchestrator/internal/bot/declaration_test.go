@@ -186,7 +186,7 @@ func TestADeclarationThatContradictsItselfIsRefused(t *testing.T) {
 	const forge = "secrets: [t]\negress:\n  services: {forge: {url: 'https://api.forge.example', secret: t}}\n"
 	u.wantChecked([][]string{
 		{""},
-		{"modle: x", `6: did you mean "model"`},
+		{"modxl: x", `6: did you mean "model"`},
 		{"model: other", "6: already set on line 5"},
 		{"toolchain: go", "6: no name under `toolchains`"},
 		{"work_folder: bots/a", "6: not an absolute path"},

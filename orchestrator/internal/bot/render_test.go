@@ -26,7 +26,7 @@ func (u user) render(text, program string) (*Declaration, []File) {
 func (u user) output(env []string, argv ...string) string {
 	u.Helper()
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = append(env, "PATH="+os.Getenv("PATH"))
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		u.Fatalf("%v: %v\n%s", argv, err, out)
