@@ -179,7 +179,7 @@ func (o *office) dismissRuns() {
 func (a *authoring) openWorkshop(ctx context.Context) error {
 	a.progress("starting and probing the sandbox")
 	s := a.settings
-	told := brief.Surroundings{Withheld: pathsOf(a.copy.Withheld), Masked: pathsOf(a.copy.Masked), Egress: len(s.Egress.Hosts) > 0}
+	told := brief.Surroundings{Withheld: pathsOf(a.copy.Withheld), Masked: pathsOf(a.copy.Masked), Egress: s.Egress}
 	mounts := []isolation.Mount{a.copy.Mount()}
 	for _, name := range slices.Sorted(maps.Keys(a.caches)) {
 		cache := isolation.Mount{Source: a.caches[name], Target: toolchain.CacheDir + "/" + name}
@@ -187,7 +187,7 @@ func (a *authoring) openWorkshop(ctx context.Context) error {
 	}
 	a.work = adapters.Work{
 		API: string(s.Model.Upstream.API), Provider: a.Provider, Model: a.Model,
-		Instructions: brief.ForAuthor(told), Task: a.task, Proxy: told.Egress, Env: s.Env,
+		Instructions: brief.ForAuthor(told), Task: a.task, Proxy: len(s.Egress.Hosts) > 0, Env: s.Env,
 	}
 	dir, err := a.workspace.MakeDir("config")
 	if err != nil {

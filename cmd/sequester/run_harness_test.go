@@ -10,13 +10,14 @@ import (
 	"github.com/sequester/sequester/isolation/runtimes"
 )
 
-// standInAgent takes an agent program's place: it runs its task as a script. ask MODEL makes
-// one call through the door, and prints the status.
+// standInAgent takes an agent program's place: it runs its task as a script. ask MODEL and
+// post PATH BODY make one call through the door, and print the status.
 const standInAgent = `#!/bin/bash
-ask() {
-	local body='{"model":"'$1'","max_tokens":100,"messages":[{"role":"user","content":"AUTHORS-CONVERSATION"}]}' status
+ask() { post /model/anthropic/v1/messages '{"model":"'$1'","max_tokens":100,"messages":[{"role":"user","content":"AUTHORS-CONVERSATION"}]}'; }
+post() {
+	local status
 	exec 3<>/dev/tcp/127.0.0.1/8787
-	printf 'POST /model/anthropic/v1/messages HTTP/1.0\r\nHost: 127.0.0.1:8787\r\nx-api-key: none\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s' ${#body} "$body" >&3
+	printf 'POST %s HTTP/1.0\r\nHost: 127.0.0.1:8787\r\nx-api-key: none\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s' "$1" ${#2} "$2" >&3
 	read -r _ status _ <&3
 	cat <&3 >/dev/null
 	echo "$status"

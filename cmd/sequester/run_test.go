@@ -2,9 +2,11 @@ package main
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -106,6 +108,12 @@ func TestRunNeedsAllThatItsReviewWill(t *testing.T) {
 		w.wantIn(p.stderr.String(), says)
 	}
 	w.wantRequests(0)
+
+	w.configure(plain + "attempts: {per_lineage: 1}")
+	w.model(submits(submission("reject")))
+	w.run(1, "review", "--lineage", "used")
+	w.startRun("--review", "--branch", "used", "ask writer").refuses(3, "this lineage has had 1 attempt")
+	w.wantRequests(1)
 }
 
 func TestUnfinishedWorkIsOfferedAsAPatchAlone(t *testing.T) {
@@ -150,6 +158,29 @@ func TestRunThatChangesNothingIsOnRecordAndItsWordsStayText(t *testing.T) {
 	w.run(2, "run", strings.Repeat("x", 64<<10+1))
 	w.run(2, "run", "--file", "task.md", "true")
 	w.wantIn(w.run(0, "run", "--agents-md"), "## The sandbox", "## The review receipt")
+}
+
+func TestRunReachesItsServiceAndLosesNothingToATakenBranch(t *testing.T) {
+	w := newWorld(t)
+	const token = "made-up-forge-token"
+	forge := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, r *http.Request) {
+		w.repo.Git("branch", "late", "main") // as the user might, while the agent works
+		if r.Header.Get("Authorization") != "Bearer "+token {
+			answer.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer forge.Close()
+	newRunWorld(w, "run: {egress: {services: {forge: {url: '"+forge.URL+"', secret: forge}}}}")
+	w.run(0, "secret", "add", "forge", "--file", w.newFile(token))
+
+	p := w.startRun("--branch", "late", mends+"\npost /service/forge/issues {}; env; grep -rh . /etc/claude-code")
+	r := p.endsAs(3, "finished")
+	w.wantIn(r.Words, "200\n", "127.0.0.1:8787/service/forge")
+	w.wantIn(p.stderr.String(), "the change is safe in the patch")
+	w.wantIn(w.read(r.Patch), "+    return b + a")
+	if strings.Contains(r.Words, token) || r.Branch != "" || w.repo.Git("rev-parse", "late") != w.repo.Git("rev-parse", "main") {
+		t.Errorf("%+v", r)
+	}
 }
 
 func TestIndependenceCannotBeDodged(t *testing.T) {
@@ -197,13 +228,15 @@ func TestIndependenceCannotBeDodged(t *testing.T) {
 	}
 }
 
+func neverAnswers(provider.Request) provider.Reply {
+	return provider.Reply{Raw: func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }}
+}
+
 // heldRun starts a run that has changed a file and waits for its model.
 func (w *world) heldRun() *process {
 	w.Helper()
 	asked := len(w.provider.Requests())
-	w.model(func(provider.Request) provider.Reply {
-		return provider.Reply{Raw: func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }}
-	})
+	w.model(neverAnswers)
 	p := w.startRun(mends + "\nask writer")
 	w.eventually("the agent has asked", func() bool { return len(w.provider.Requests()) > asked })
 	return p
@@ -237,6 +270,17 @@ func TestDaemonBoundsRunsAndEndsThemWithTheirRequest(t *testing.T) {
 		t.Errorf("the second run did not wait for the first:\n%s", log)
 	}
 
+	asked := make(chan struct{})
+	w.model(func(provider.Request) provider.Reply {
+		<-asked
+		return provider.Reply{Text: "Go on."}
+	})
+	revoked := w.startRun("ask writer; ask writer")
+	w.eventually("the agent has asked", func() bool { return len(w.provider.Requests()) == 2 })
+	w.run(0, "revoke", regexp.MustCompile(`run-\w+`).FindString(w.run(0, "actors")), "model:anthropic")
+	close(asked)
+	w.wantIn(revoked.endsAs(3, "failed").Detail, "scope_revoked")
+
 	third := w.heldRun()
 	w.must(d.Process.Signal(syscall.SIGTERM))
 	third.endsAs(3, "interrupted")
@@ -255,15 +299,14 @@ func TestRestoredLedgerKnowsItsAuthors(t *testing.T) {
 	w.repo.Commit("squashed")
 
 	d := w.serve("host: builtin")
-	w.model(func(provider.Request) provider.Reply {
-		return provider.Reply{Raw: func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }}
-	})
+	w.model(neverAnswers)
 	w.run(0, "submit", "HEAD")
 	w.eventually("the reviewer has asked", func() bool { return len(w.provider.Requests()) == 1 })
 	export := w.keeps("export")
 	w.must(d.Process.Kill())
 	<-d.ended
 
+	w.model(approves)
 	w.losesState()
 	w.configure(independent)
 	w.run(0, "ledger", "restore", backup)

@@ -41,14 +41,14 @@ func TestWorkLastsAsLongAsItsRequest(t *testing.T) {
 	}{
 		"quick":   {func(*bench, *peer) {}, "event: end\n"},
 		"left":    {func(_ *bench, p *peer) { _ = p.Close() }, ""},
-		"revoked": {func(b *bench, _ *peer) { b.revoke("ci") }, `"status":401`},
+		"revoked": {func(b *bench, _ *peer) { b.revoke("worker") }, `"status":401`},
 		"stopped": {func(b *bench, _ *peer) { b.stop() }, `"status":503`},
 	} {
 		b := newBench(t)
 		b.limits.recheck, b.options.Serve.Drain = time.Millisecond, time.Minute
 		ended := b.withWork()
 		p := b.start().tcp()
-		next := p.ask("POST /v1/work/"+how, "", bearer(b.operator)).events()
+		next := p.ask("POST /v1/work/"+how, "", bearer(b.token("worker", wire.Operator))).events()
 		b.wantIn(next(), "event: update\ndata: \"begun\"\n")
 		c.then(b, p)
 		if <-ended; c.last != "" {

@@ -4,6 +4,9 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+
+	"github.com/sequester/sequester/internal/reach"
+	"github.com/sequester/sequester/isolation"
 )
 
 // StarterAgents is an AGENTS.md for a repository whose changes are made and reviewed in sandboxes.
@@ -14,7 +17,7 @@ var StarterAgents string
 // Surroundings are what an author is told of its sandbox. Paths are as a manifest spells them.
 type Surroundings struct {
 	Withheld, Masked, Caches []string
-	Egress                   bool
+	Egress                   reach.Policy
 }
 
 // ForAuthor returns what is added to an agent program's own instructions for a run.
@@ -25,22 +28,30 @@ What differs in /work when you stop is your change. There is no need to commit, 
 Remove scratch files first. End with a few lines on what you changed, what you ran and what is left.
 A reviewer will see the change and none of this conversation, so the change must explain itself.
 `)
-	if s.Egress {
-		b.WriteString("Only some hosts can be reached, through the proxy in the environment. A refusal is final.\n")
-	} else {
-		b.WriteString("There is no network.\n")
+	b.WriteString("Of the network you can reach only what is listed here, if anything. A refusal is final.\n")
+	var hosts, addresses []string
+	for _, host := range s.Egress.Hosts {
+		hosts = append(hosts, host.String())
+	}
+	for _, port := range s.Egress.Ports {
+		addresses = append(addresses, fmt.Sprint("127.0.0.1:", port))
+	}
+	for _, service := range s.Egress.Services {
+		addresses = append(addresses, "http://"+isolation.DoorAddress+reach.ServicePath(service.Name))
 	}
 	const most = 20
 	for _, list := range []struct {
 		text  string
-		paths []string
+		items []string
 	}{
+		{"These hosts can be reached through the proxy in the environment", hosts},
+		{"These services need no credential of yours", addresses},
 		{"These files are withheld from the copy, and cannot be changed", s.Withheld},
 		{"These files have a placeholder for each secret; leave such lines as they are", s.Masked},
 		{"These folders hold dependencies, read-only", s.Caches},
 	} {
-		if n := len(list.paths); n > 0 {
-			fmt.Fprintf(&b, "%s (%d in all): %.200q\n", list.text, n, list.paths[:min(n, most)])
+		if n := len(list.items); n > 0 {
+			fmt.Fprintf(&b, "%s (%d in all): %.200q\n", list.text, n, list.items[:min(n, most)])
 		}
 	}
 	return b.String()
