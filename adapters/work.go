@@ -55,7 +55,7 @@ func (o *Outside) FurnishWork(equipped *runtimes.Runtime, w Work, dir string) (i
 	if err != nil {
 		return boundary, err
 	}
-	files, wiring := append(post.Files, host.File{Path: host.WorkHook, Self: true}), post.Env
+	files, wiring := append([]host.File{{Path: host.WorkHook, Self: true}}, post.Files...), post.Env
 	for _, file := range userland.Etc(shell) {
 		files = append(files, host.File{Path: file.Path, Content: []byte(file.Content)})
 	}

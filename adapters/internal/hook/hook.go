@@ -21,8 +21,9 @@ const (
 	// Patience is how long the hook waits for its input and for the door.
 	Patience = 10 * time.Second
 
-	// WorkPath and WorkPatience are the same in a workshop, where the owner may hold a call up.
-	WorkPath     = "/sequester/work-hook"
+	// WorkPath is its name in a workshop.
+	WorkPath = "/sequester/work-hook"
+	// WorkPatience covers a call that is held for the owner.
 	WorkPatience = 270 * time.Second
 
 	// A test holds these to the door's own constants, which cost too much to import.

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// WorkHook is Hook in a workshop, and WorkHookTimeout is how long a host must wait for it.
-	WorkHook        = hook.WorkPath
+	// WorkHook is Hook in a workshop.
+	WorkHook = hook.WorkPath
+	// WorkHookTimeout is how long a host must wait for WorkHook.
 	WorkHookTimeout = hook.WorkPatience + 20*time.Second
 	// Door is the origin of a sandbox's door.
 	Door = "http://" + isolation.DoorAddress

@@ -54,7 +54,7 @@ func Work(ctx context.Context, shift Shift) ([]byte, error) {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return []byte(words.String()), nil
 	case shift.Gateway && ctx.Err() != nil:
-		return nil, nil
+		return nil, nil //nolint:nilerr // It was asked to end.
 	case shift.Gateway:
 		return nil, fmt.Errorf("the gateway ended: %w", err)
 	default:
