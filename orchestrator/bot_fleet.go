@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/sequester/sequester/orchestrator/internal/bot"
+	"github.com/sequester/sequester/orchestrator/internal/client"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 	"github.com/sequester/sequester/probes"
 )
@@ -22,14 +24,21 @@ type (
 
 // SurveyFleet describes every bot that is declared or running. It needs no daemon.
 func SurveyFleet(ctx context.Context) (*Fleet, error) {
-	live, err := liveBots(ctx)
+	c, err := localDaemon(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return surveyFleet("", live)
+	if c != nil {
+		defer c.Close()
+		return client.Do[Fleet](ctx, c, http.MethodGet, fleetRoute, nil)
+	}
+	return surveyFleet(nil, func(name string) error {
+		_, err := readyBot(name, "")
+		return err
+	})
 }
 
-func surveyFleet(configPath string, live []wire.LiveBot) (*Fleet, error) {
+func surveyFleet(live []wire.LiveBot, check func(name string) error) (*Fleet, error) {
 	all, err := bot.All()
 	if err != nil {
 		return nil, err
@@ -44,7 +53,7 @@ func surveyFleet(configPath string, live []wire.LiveBot) (*Fleet, error) {
 	}
 	fleet := &Fleet{Bots: []FleetBot{}}
 	for _, listed := range all {
-		b := surveyBot(configPath, listed)
+		b := surveyBot(listed, check)
 		b.State = cmp.Or(states[b.Name], wire.ServiceStopped)
 		fleet.Bots = append(fleet.Bots, b)
 	}
@@ -52,14 +61,11 @@ func surveyFleet(configPath string, live []wire.LiveBot) (*Fleet, error) {
 	return fleet, nil
 }
 
-func surveyBot(configPath string, listed bot.Listed) FleetBot {
+func surveyBot(listed bot.Listed, check func(name string) error) FleetBot {
 	b, fault, digest := FleetBot{Name: listed.Name, Boundary: []wire.Allowance{}}, listed.Err, ""
 	if d := listed.Declaration; fault == nil {
 		b.Summary, b.Host, b.Model, b.Boundary = d.Summary, d.Host+" "+d.HostVersion, d.Provider+"/"+d.Model, allowances(d)
-		digest = d.Digest()
-		if _, fault = bot.Checked(d.Name, configPath); fault == nil {
-			_, fault = bot.Provisioned(d)
-		}
+		digest, fault = d.Digest(), check(d.Name)
 	}
 	proof, err := bot.LastProof(listed.Name)
 	if fault = cmp.Or(fault, err); fault != nil {

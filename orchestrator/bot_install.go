@@ -131,6 +131,9 @@ func (in *installer) readRendered() error {
 
 // checkMachine refuses one on which the bot would not stay up, or not stay in.
 func (in *installer) checkMachine(ctx context.Context) error {
+	if _, err := readyBot(in.Name, ""); err != nil {
+		return err
+	}
 	if err := userunits.Reach(ctx); err != nil {
 		return err
 	}
@@ -161,7 +164,7 @@ func (in *installer) checkMachine(ctx context.Context) error {
 	if err := in.checkDaemon(ctx, units[0]); err != nil {
 		return err
 	}
-	proof, err := VerifyBot(ctx, LedgerOptions{}, in.Name)
+	proof, err := VerifyBot(ctx, in.Name, nil)
 	if err != nil {
 		return err
 	}

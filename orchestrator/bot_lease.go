@@ -41,7 +41,7 @@ func (d *daemon) leaseRoutes(r *api.Router) {
 		})
 	api.Handle(r, op(http.MethodGet, fleetRoute, "All bots, with their boundaries and what was proven of them"),
 		func(context.Context, wire.Caller, *struct{}) (*wire.Fleet, error) {
-			return surveyFleet(d.office.config, d.bots.List())
+			return surveyFleet(d.bots.List(), d.office.checkBot)
 		})
 }
 

@@ -2,7 +2,6 @@ package orchestrator
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/sequester/sequester/adapters"
@@ -89,15 +88,12 @@ func (k keeper) botPlan(_ context.Context, name string, purpose actor.Purpose) (
 
 // openProvisioned opens the bot's runtime, if all that provision made is still as it was.
 func (k keeper) openProvisioned(o *office, d *bot.Declaration, settings *config.Bots) (*runtimes.Runtime, error) {
-	record, err := bot.Provisioned(d)
+	record, err := currentRecord(d, settings)
 	if err != nil {
 		return nil, err
 	}
-	if info, err := o.Actor(d.Name); errors.Is(err, actor.ErrNotFound) || err == nil && info.Key != record.Actor {
-		return nil, removedBot(d.Name)
-	}
-	if pin := settings.Toolchains[d.Toolchain]; pin != "" && pin != record.Toolchain {
-		return nil, problem.Refused("the config now pins another toolchain %s", d.Toolchain).Hint("run `sequester bot provision %s`", d.Name)
+	if err := o.checkActor(record); err != nil {
+		return nil, err
 	}
 	store, err := runtimes.Open(runtimes.Options{Dir: k.state.Runtimes()})
 	if err != nil {

@@ -18,7 +18,6 @@ import (
 
 // ProvisionOptions say which bot to provision.
 type ProvisionOptions struct {
-	Owner
 	Name string
 	// CacheFrom is a bot whose downloads are copied.
 	CacheFrom string
@@ -28,6 +27,8 @@ type ProvisionOptions struct {
 	Check bool
 	// OnStep hears of each step as it ends.
 	OnStep func(WireStep)
+	// OnWait is as in LedgerOptions.
+	OnWait func()
 }
 
 // WireTodo is a step that is the owner's to do.
@@ -39,6 +40,7 @@ var ErrNotReady = errors.New("the bot is not ready")
 // provisioner is one run of ProvisionBot.
 type provisioner struct {
 	ProvisionOptions
+	Owner
 	bot      *bot.Declaration
 	host     *adapters.Outside
 	settings *config.Bots
@@ -51,7 +53,7 @@ type provisioner struct {
 // ProvisionBot makes all that a declared bot needs in order to start, but for its keys and
 // secrets. It may be run again. An error has been told to OnStep too, unless it is ErrNotReady.
 func ProvisionBot(ctx context.Context, options ProvisionOptions) error {
-	p := &provisioner{ProvisionOptions: options, release: func() {}}
+	p := &provisioner{ProvisionOptions: options, Owner: botOwner(options.OnWait), release: func() {}}
 	defer func() { p.release() }()
 	var outcome error
 	for _, stage := range []wireStage{

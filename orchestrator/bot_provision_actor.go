@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sequester/sequester/broker"
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
@@ -150,16 +149,7 @@ func (p *provisioner) lookForSecrets(_ context.Context, step *WireStep) error {
 	if err != nil {
 		return err
 	}
-	destinations := map[string][]string{}
-	for _, service := range p.bot.Egress.Services {
-		endpoint, _ := service.Endpoint() // The declaration was checked.
-		destinations[service.Secret] = append(destinations[service.Secret], endpoint.Origin())
-	}
-	for _, server := range p.bot.MCP {
-		for _, name := range server.Secrets {
-			destinations[name] = append(destinations[name], broker.ServerDestination(server.Name))
-		}
-	}
+	destinations := secretDestinations(p.bot)
 	var lacking []string
 	for _, name := range p.bot.Secrets {
 		if err := secrets.Check(p.bot.Name, name, destinations[name]...); err != nil {

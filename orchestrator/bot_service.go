@@ -87,6 +87,11 @@ func localDaemon(ctx context.Context) (*client.Client, error) {
 	return client.FindLocal(ctx, state)
 }
 
+// botOwner asks that daemon too, whichever the environment names.
+func botOwner(onWait func()) Owner {
+	return Owner{LedgerOptions: LedgerOptions{DaemonOptions: DaemonOptions{localOnly: true}, OnWait: onWait}}
+}
+
 // holdLease has the daemon run a bot's gateway.
 func holdLease(ctx context.Context, name string, out *supervise.Output, ready func(pid int)) error {
 	c, err := localDaemon(ctx)
@@ -135,15 +140,6 @@ func holdLease(ctx context.Context, name string, out *supervise.Output, ready fu
 	return err
 }
 
-// provisionedBot is a declaration that may be started now.
-func provisionedBot(name string) (*bot.Declaration, error) {
-	d, err := bot.Checked(name, "")
-	if err == nil {
-		_, err = bot.Provisioned(d)
-	}
-	return d, err
-}
-
 func findService(d *bot.Declaration, name string) (bot.Service, error) {
 	for _, s := range d.Services() {
 		if strings.EqualFold(s.Name, name) {
@@ -179,11 +175,11 @@ func runOutsideServer(ctx context.Context, name, service string, out *supervise.
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	env, err := serverEnvironment(d, server.Server, folder)
+	env, secrets, err := serverEnvironment(d, server.Server, folder)
 	if err != nil {
 		return err
 	}
-	printed := out.Writer(name + "/" + server.Name + " | ")
+	printed := out.Writer(name+"/"+server.Name+" | ", secrets...)
 	defer printed.Close()
 	return supervise.Program{
 		Path: server.Command[0], Args: server.Command[1:], Env: env, Dir: folder, Output: printed, Start: 2 * time.Minute, Stop: 10 * time.Second,
@@ -196,21 +192,19 @@ func runOutsideServer(ctx context.Context, name, service string, out *supervise.
 	})
 }
 
-func serverEnvironment(d *bot.Declaration, server bot.Server, folder string) ([]string, error) {
-	env := userland.WithDefaults(slices.Clone(server.Env), "HOME="+folder, "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8")
-	if len(server.Secrets) == 0 {
-		return env, nil
-	}
+// serverEnvironment also returns the values of the secrets that are in it.
+func serverEnvironment(d *bot.Declaration, server bot.Server, folder string) (env, values []string, err error) {
+	env = userland.WithDefaults(slices.Clone(server.Env), "HOME="+folder, "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8")
 	secrets, err := findSecrets("")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, variable := range slices.Sorted(maps.Keys(server.Secrets)) {
 		value, err := secrets.Reveal(d.Name, server.Secrets[variable], server.Name)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		env = append(env, variable+"="+value)
+		env, values = append(env, variable+"="+value), append(values, value)
 	}
-	return env, nil
+	return env, values, nil
 }

@@ -28,12 +28,13 @@ type (
 )
 
 // SnapshotBot saves a bot that is not running to a new file; with "", to one named by the time.
-func (o Owner) SnapshotBot(ctx context.Context, name, file string) (*BotSnapshot, error) {
+// onWait is as in LedgerOptions.
+func SnapshotBot(ctx context.Context, name, file string, onWait func()) (*BotSnapshot, error) {
 	d, err := bot.Load(name)
 	if err != nil {
 		return nil, err
 	}
-	release, err := bot.Hold(d)
+	release, err := holdFolder(d)
 	if err != nil {
 		return nil, err
 	}
@@ -48,10 +49,10 @@ func (o Owner) SnapshotBot(ctx context.Context, name, file string) (*BotSnapshot
 	if m.Declaration, err = home.ReadUserText("declaration", d.Places().Declaration, 64<<10); err != nil {
 		return nil, err
 	}
-	if m.Memory, err = o.memoryOf(ctx, d.Name); err != nil {
+	if m.Memory, err = botOwner(onWait).memoryOf(ctx, d.Name); err != nil {
 		return nil, err
 	}
-	find, err := o.secretFinder(d)
+	find, err := secretFinder(d)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func (o Owner) SnapshotBot(ctx context.Context, name, file string) (*BotSnapshot
 }
 
 // RestoreBot restores a snapshot under its own name, or as another. Conflicts come as a report and an error.
-func (o Owner) RestoreBot(ctx context.Context, file, as string) (*BotRestore, error) {
+func RestoreBot(ctx context.Context, file, as string, onWait func()) (*BotRestore, error) {
 	in, err := os.Open(file)
 	if err != nil {
 		return nil, problem.Input("read the snapshot: %w", err).Hint("check the path and its permissions")
@@ -69,11 +70,11 @@ func (o Owner) RestoreBot(ctx context.Context, file, as string) (*BotRestore, er
 	if err != nil {
 		return nil, err
 	}
-	t := snapshot.Target{Chosen: as != ""}
+	o, t := botOwner(onWait), snapshot.Target{Chosen: as != ""}
 	if t.Bot, t.Declared, err = bot.LoadOrReserve(cmp.Or(as, archive.Bot)); err != nil {
 		return nil, err
 	}
-	release, err := bot.Hold(t.Bot)
+	release, err := holdFolder(t.Bot)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +90,7 @@ func (o Owner) RestoreBot(ctx context.Context, file, as string) (*BotRestore, er
 		_, err := putMemory().run(ctx, o.ledger(), actor.Writing{Namespace: t.Bot.Name, Content: text, Append: true})
 		return err
 	}
-	secrets, err := findSecrets(o.Config)
+	secrets, err := findSecrets("")
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +110,15 @@ func (o Owner) RestoreBot(ctx context.Context, file, as string) (*BotRestore, er
 		return slices.ContainsFunc(stored, func(s string) bool { return strings.EqualFold(s, name) })
 	})
 	return restored, nil
+}
+
+// holdFolder checks a work folder that provision may never have seen. If it were another
+// bot's, this bot's lock would not guard it.
+func holdFolder(d *bot.Declaration) (release func(), err error) {
+	if err := d.CheckFolder(); err != nil {
+		return nil, err
+	}
+	return bot.Hold(d)
 }
 
 func siteOf(d *bot.Declaration) (snapshot.Site, error) {
@@ -139,10 +149,10 @@ func (o Owner) memoryOf(ctx context.Context, namespace string) (string, error) {
 	return memory.Content, nil
 }
 
-// secretFinder looks for the bot's secrets, and for each provider's key that this process can
-// read. It fails if one that the bot uses is there, but cannot be read.
-func (o Owner) secretFinder(d *bot.Declaration) (snapshot.Finder, error) {
-	secrets, err := findSecrets(o.Config)
+// secretFinder looks for every secret and key that this process can read, whoever it belongs
+// to. It fails if one that the bot uses is there, but cannot be read.
+func secretFinder(d *bot.Declaration) (snapshot.Finder, error) {
+	secrets, err := findSecrets("")
 	if err != nil {
 		return nil, err
 	}
@@ -150,14 +160,12 @@ func (o Owner) secretFinder(d *bot.Declaration) (snapshot.Finder, error) {
 	if err != nil {
 		return nil, err
 	}
-	var sought []probes.Secret
 	for _, name := range names {
 		if err := secrets.Check(d.Name, name); err != nil {
 			return nil, problem.Refused("the secret %s cannot be kept out of the snapshot: %w", name, err)
 		}
-		sought = append(sought, probes.Secret{What: "the secret " + name, In: secrets.Finder(d.Name, name)})
 	}
-	providers, err := config.OpenProviders(o.Config)
+	providers, err := config.OpenProviders("")
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +177,10 @@ func (o Owner) secretFinder(d *bot.Declaration) (snapshot.Finder, error) {
 		if _, err := p.Key.Fingerprint(nil); err != nil && p.Name == d.Provider && p.From != actor.FromNowhere {
 			return nil, problem.Refused("the key of %s cannot be kept out of the snapshot: %w", p.Name, err)
 		}
-		sought = append(sought, probes.Secret{What: "the key of " + p.Name, In: p.Key.Finder()})
+	}
+	sought, err := credentials(all, secrets, d.Provider)
+	if err != nil {
+		return nil, err
 	}
 	return func(data []byte) string {
 		if i := slices.IndexFunc(sought, func(s probes.Secret) bool { return s.In != nil && s.In(data) }); i >= 0 {

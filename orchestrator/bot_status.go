@@ -66,16 +66,32 @@ func InspectBot(ctx context.Context, name string) (*BotStatus, error) {
 	if err != nil && status.Manager == "" && status.Sandbox == nil {
 		return nil, err
 	}
-	if _, err := provisionedBot(name); err != nil {
+	if err != nil {
 		status.Fault = tellFault(err)
-	}
-	if d != nil {
+	} else {
 		status.Ports = inspectPorts(ctx, d, status.Sandbox)
+		if status.Fault, err = faultOf(ctx, name); err != nil {
+			return nil, err
+		}
 	}
 	if status.Manager == "" {
 		status.Services = unmanagedServices(d, status.Sandbox)
 	}
 	return status, nil
+}
+
+// faultOf is as the fleet has it, so that the two agree.
+func faultOf(ctx context.Context, name string) (*wire.Problem, error) {
+	fleet, err := SurveyFleet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range fleet.Bots {
+		if b.Name == name {
+			return b.Fault, nil
+		}
+	}
+	return &wire.Problem{Detail: "the daemon has no such declaration", Hints: []string{"start it with the config folder that this command has"}}, nil
 }
 
 func tellFault(err error) *wire.Problem {
@@ -116,7 +132,8 @@ func unmanagedServices(d *bot.Declaration, live *wire.LiveBot) (services []wire.
 	return append(services, gateway)
 }
 
-func liveBots(ctx context.Context) ([]wire.LiveBot, error) {
+// liveBot returns nil unless the daemon runs this gateway.
+func liveBot(ctx context.Context, name string) (*wire.LiveBot, error) {
 	c, err := localDaemon(ctx)
 	if c == nil {
 		return nil, err
@@ -126,22 +143,16 @@ func liveBots(ctx context.Context) ([]wire.LiveBot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return live.Bots, nil
-}
-
-// liveBot returns nil unless the daemon runs this gateway.
-func liveBot(ctx context.Context, name string) (*wire.LiveBot, error) {
-	all, err := liveBots(ctx)
-	if i := slices.IndexFunc(all, func(b wire.LiveBot) bool { return b.Name == name }); i >= 0 {
-		return &all[i], nil
+	if i := slices.IndexFunc(live.Bots, func(b wire.LiveBot) bool { return b.Name == name }); i >= 0 {
+		return &live.Bots[i], nil
 	}
-	return nil, err
+	return nil, nil
 }
 
 // RestartBot restarts a service, or all if it is "", and with any of them the gateway. It
 // then waits, for at most wait, to see the gateway connect to each server that it restarted.
 func RestartBot(ctx context.Context, name, service string, wait time.Duration) (*BotStatus, error) {
-	d, err := provisionedBot(name) // What could not start again is not stopped.
+	d, err := readyBot(name, "") // What could not start again is not stopped.
 	if err != nil {
 		return nil, err
 	}

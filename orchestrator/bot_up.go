@@ -37,7 +37,7 @@ func upSocket(places bot.Places) supervise.Remote {
 func BotsUp(ctx context.Context, names []string, show func(line string)) error {
 	var bots []*bot.Declaration
 	for _, name := range names {
-		d, err := provisionedBot(name)
+		d, err := readyBot(name, "")
 		if err != nil {
 			return err
 		}

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sequester/sequester/broker"
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/bot"
+	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 	"github.com/sequester/sequester/orchestrator/internal/workshop"
 	"github.com/sequester/sequester/probes"
@@ -22,13 +24,13 @@ type BotProof = bot.Proof
 
 // VerifyBot probes a fresh sandbox with the bot's boundary and door, whether or not the bot
 // runs. No code of the bot's runs in it. A refusal is a proof that is not admitted; an error
-// means that there is no result.
-func VerifyBot(ctx context.Context, options LedgerOptions, name string) (*BotProof, error) {
+// means that there is no result. onWait is as in LedgerOptions.
+func VerifyBot(ctx context.Context, name string, onWait func()) (*BotProof, error) {
 	name, err := bot.ParseName(name)
 	if err != nil {
 		return nil, err
 	}
-	return verifyBot().run(ctx, options, actor.Named{Name: name})
+	return verifyBot().run(ctx, botOwner(onWait).ledger(), actor.Named{Name: name})
 }
 
 func verifyBot() errand[actor.Named, bot.Proof] {
@@ -93,28 +95,28 @@ func (k keeper) botClaims(plan *plannedBot) (*probes.Claims, error) {
 	if err != nil {
 		return nil, err
 	}
-	claims.Secrets, err = o.credentials(plan.Provider)
+	providers, err := o.providers.All()
+	if err != nil {
+		return nil, err
+	}
+	claims.Secrets, err = credentials(providers, o.secrets(), plan.Provider)
 	return claims, err
 }
 
 // credentials returns every provider's key and every stored secret, whoever they belong to.
 // One that cannot be read is named among those that were not looked for, and so is a missing
 // key of the provider in use.
-func (o *office) credentials(inUse string) (all []probes.Secret, err error) {
-	providers, err := o.providers.All()
-	if err != nil {
-		return nil, err
-	}
+func credentials(providers []config.Provider, secrets *broker.Secrets, inUse string) (all []probes.Secret, err error) {
 	for _, p := range providers {
 		if p.From != actor.FromNowhere || p.Name == inUse {
 			all = append(all, probes.Secret{What: "the key of " + p.Name, In: p.Key.Finder()})
 		}
 	}
-	stored, err := o.secrets().All()
+	stored, err := secrets.All()
 	for _, owner := range slices.Sorted(maps.Keys(stored)) {
 		for _, name := range stored[owner] {
 			what := fmt.Sprintf("the secret %s of %s", name, cmp.Or(owner, "`sequester run`"))
-			all = append(all, probes.Secret{What: what, In: o.secrets().Finder(owner, name)})
+			all = append(all, probes.Secret{What: what, In: secrets.Finder(owner, name)})
 		}
 	}
 	return all, err

@@ -48,23 +48,7 @@ func (o *office) declaredSecrets(owner string) (map[string][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	declared := map[string][]string{}
-	add := func(name, destination string) {
-		declared[name] = slices.Compact(slices.Sorted(slices.Values(append(declared[name], destination))))
-	}
-	for _, service := range d.Egress.Services {
-		endpoint, err := service.Endpoint()
-		if err != nil {
-			return nil, err
-		}
-		add(service.Secret, endpoint.Origin())
-	}
-	for _, server := range d.Outside() {
-		for _, name := range server.Secrets {
-			add(name, broker.ServerDestination(server.Name))
-		}
-	}
-	return declared, nil
+	return secretDestinations(d), nil
 }
 
 func parseSecretName(given actor.SecretName) (s actor.SecretName, err error) {

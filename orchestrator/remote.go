@@ -19,10 +19,16 @@ type DaemonOptions struct {
 	CAFile string
 	// OnOutage, if set, is told when the daemon is lost and is being waited for.
 	OnOutage func(error)
+
+	// localOnly passes over any daemon that is named.
+	localOnly bool
 }
 
 // findDaemon returns nil if none is named and none is running.
 func (o DaemonOptions) findDaemon(ctx context.Context) (*client.Client, error) {
+	if o.localOnly {
+		return localDaemon(ctx)
+	}
 	c, err := client.Find(ctx, client.Options{Address: o.Address, TokenFile: o.TokenFile, CAFile: o.CAFile})
 	if c != nil {
 		c.OnRetry = o.OnOutage

@@ -36,7 +36,7 @@ func fleetRows(bots []orchestrator.FleetBot) [][]string {
 	for _, b := range bots {
 		rows = append(rows, []string{b.Name, string(b.State), cmp.Or(b.Host, "?"), cmp.Or(b.Model, "?"), describeProof(b)})
 		if b.Fault != nil {
-			faults = append(faults, []string{b.Name + " cannot start: " + b.Fault.Detail})
+			faults = append(faults, []string{b.Name + " is not ready: " + b.Fault.Detail})
 			for _, hint := range b.Fault.Hints {
 				faults = append(faults, []string{"  hint: " + hint})
 			}

@@ -69,7 +69,7 @@ crashes is started again, after a pause that grows. SIGTERM or Ctrl-C stops them
 func botStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status NAME", Short: "Show a bot's services, its ports, and whether the gateway is connected to them", Args: cobra.ExactArgs(1),
-		Long: "Status exits with 1 unless every service runs and every port answers.",
+		Long: "Status exits with 1 unless every service runs, every port answers, and the bot lacks nothing.",
 	}
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -142,7 +142,7 @@ func printBotStatus(status *orchestrator.BotStatus, asJSON bool) error {
 		rows = append(rows, []string{fmt.Sprintf("Sandbox: process %d, since %s, proven in entry %d", live.PID, localTime(live.Since), live.Entry)})
 	}
 	if fault := status.Fault; fault != nil {
-		rows = append(rows, []string{"Cannot start: " + fault.Detail})
+		rows = append(rows, []string{"Not ready: " + fault.Detail})
 		for _, hint := range fault.Hints {
 			rows = append(rows, []string{"  hint: " + hint})
 		}

@@ -29,7 +29,7 @@ func TestBotUpKeepsServicesRunningAndLeavesNothing(t *testing.T) {
 	b.behaves(b.connects() + `; printf '\e[2Jplanted\rada/gateway: stopped\n'`)
 	up := w.start("bot", "up", "ada", "ADA")
 	up.awaitPrinted("ada/gateway | waiting", 1)
-	w.wantIn(up.stdout.String(), "daemon: running as process", "ada/calendar | serving the calendar", `ada/gateway | \x1b[2Jplanted\x0dada/gateway: stopped`)
+	w.wantIn(up.stdout.String(), "daemon: running as process", "ada/calendar | serving the calendar with [secret]", `ada/gateway | \x1b[2Jplanted\x0dada/gateway: stopped`)
 	first := b.standing(0, "status")
 	b.wantStanding(first, "up: calendar running, gateway running, answers true, 1 connected")
 	w.wantIn(w.run(0, "bot", "status", "ada"), "connected (1)", fmt.Sprintf("process %d,", first.Sandbox.PID))
@@ -65,6 +65,15 @@ func TestBotUpKeepsServicesRunningAndLeavesNothing(t *testing.T) {
 	w.declareBot("ada", declared+"instructions: Be brief.\n")
 	w.refusesBot(3, "restart ada", "bot provision ada")
 	w.declareBot("ada", declared)
+	stored, err := filepath.Glob(filepath.Join(w.state, "authority", "secrets", "ada*"))
+	w.must(err)
+	for gone, want := range map[string]string{stored[0]: "secret add calendar-token", filepath.Join(b.folder, "home"): "is gone"} {
+		aside := filepath.Join(t.TempDir(), "aside")
+		w.must(os.Rename(gone, aside))
+		w.wantIn(w.run(1, "bot", "status", "ada"), "Not ready", want)
+		w.refusesBot(map[bool]int{true: 2, false: 3}[gone == stored[0]], "restart ada", want)
+		w.must(os.Rename(aside, gone))
+	}
 
 	w.must(up.Process.Signal(syscall.SIGINT))
 	printed := up.exits(0)
@@ -169,6 +178,7 @@ func TestGatewayLastsAsLongAsItsLeaseItsDaemonAndItsActor(t *testing.T) {
 	w.wantIn(removed.stderr.String(), "was removed")
 	wantGoodbyes(4)
 	w.refusesBot(3, "service ada gateway", "removed")
+	w.wantIn(w.run(0, "bot", "fleet"), "ada is not ready: the owner has removed")
 	if live := d.liveBots(); live != "[]" {
 		t.Error(live)
 	}
@@ -183,7 +193,7 @@ func (b *standInBot) wantFleet() {
 	table := func() string { return strings.Join(strings.Fields(b.run(0, "bot", "fleet")), " ") }
 	shown := table()
 	b.wantIn(shown, "ada running hermes 0.19.0 openai-chat/scripted-model proven 2", "bob stopped hermes 0.19.0 openai-chat/other never", "cy stopped ? ? never",
-		"bob cannot start", "cy.yaml, line 2", "BOUNDARY ada bob", fmt.Sprintf("port %d calendar -", b.port), "host example.com:443 - yes", "CLAIM ada", "network PASS")
+		"bob is not ready", "cy.yaml, line 2", "BOUNDARY ada bob", fmt.Sprintf("port %d calendar -", b.port), "host example.com:443 - yes", "CLAIM ada", "network PASS")
 	if strings.Contains(shown, "CHANGED") || strings.Contains(shown, "\x1b") {
 		b.Errorf("%q", shown)
 	}

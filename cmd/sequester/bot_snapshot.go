@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -17,15 +16,21 @@ func botSnapshotCommand() *cobra.Command {
 		Example: "  sequester bot snapshot helper --out helper.tar.gz",
 	}
 	file := cmd.Flags().String("out", "", "write this new `FILE` (default NAME-DATE-TIME.tar.gz)")
-	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, args []string) (*orchestrator.BotSnapshot, error) {
-		return owner.SnapshotBot(ctx, args[0], *file)
-	}, func(s *orchestrator.BotSnapshot) error {
-		lines := []string{fmt.Sprintf("Saved %s to %s: its declaration, %d paths of %.1f MB, and %d bytes of memory.", s.Bot, s.File, s.Entries, float64(s.Bytes)/1e6, s.Memory)}
-		if s.Rebuildable.Count > 0 {
-			lines = append(lines, fmt.Sprintf("The host makes %d more paths again by itself.", s.Rebuildable.Count))
-		}
-		return printLines(appendNotes(lines, "Left out, and missing after a restore:", s.LeftOut)...)
-	})
+	asJSON := addJSONFlag(cmd)
+	refuseRepeatedFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		taken, err := orchestrator.SnapshotBot(cmd.Context(), args[0], *file, printWaiting)
+		return printAnswer(taken, err, *asJSON, printSnapshot)
+	}
+	return cmd
+}
+
+func printSnapshot(s *orchestrator.BotSnapshot) error {
+	lines := []string{fmt.Sprintf("Saved %s to %s: its declaration, %d paths of %.1f MB, and %d bytes of memory.", s.Bot, s.File, s.Entries, float64(s.Bytes)/1e6, s.Memory)}
+	if s.Rebuildable.Count > 0 {
+		lines = append(lines, fmt.Sprintf("The host makes %d more paths again by itself.", s.Rebuildable.Count))
+	}
+	return printLines(appendNotes(lines, "Left out, and missing after a restore:", s.LeftOut)...)
 }
 
 func botRestoreCommand() *cobra.Command {
@@ -36,18 +41,24 @@ restored. The snapshot's declaration has no effect until you have read and renam
 		Example: "  sequester bot restore helper.tar.gz\n  sequester bot restore helper.tar.gz --as helper2",
 	}
 	as := cmd.Flags().String("as", "", "restore it under this `NAME`")
-	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, args []string) (*orchestrator.BotRestore, error) {
-		return owner.RestoreBot(ctx, args[0], *as)
-	}, func(r *orchestrator.BotRestore) error {
-		if r.Conflicts.Count > 0 {
-			return printLines(appendNotes(nil, "Conflicts in "+r.Folder+":", r.Conflicts)...)
-		}
-		lines := []string{fmt.Sprintf("Restored %s as of %s: %d paths in %s, and %d bytes in the memory %[1]s.",
-			r.Bot, r.Taken.Local().Format(time.DateTime), r.Entries, r.Folder, r.Memory)}
-		lines = appendNotes(lines, "Old paths were rewritten in:", r.Rewritten)
-		lines = appendNotes(lines, "Old paths are left in:", r.OldPaths)
-		return printLines(append(lines, stepsAfterRestore(r)...)...)
-	})
+	asJSON := addJSONFlag(cmd)
+	refuseRepeatedFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		restored, err := orchestrator.RestoreBot(cmd.Context(), args[0], *as, printWaiting)
+		return printAnswer(restored, err, *asJSON, printRestore)
+	}
+	return cmd
+}
+
+func printRestore(r *orchestrator.BotRestore) error {
+	if r.Conflicts.Count > 0 {
+		return printLines(appendNotes(nil, "Conflicts in "+r.Folder+":", r.Conflicts)...)
+	}
+	lines := []string{fmt.Sprintf("Restored %s as of %s: %d paths in %s, and %d bytes in the memory %[1]s.",
+		r.Bot, r.Taken.Local().Format(time.DateTime), r.Entries, r.Folder, r.Memory)}
+	lines = appendNotes(lines, "Old paths were rewritten in:", r.Rewritten)
+	lines = appendNotes(lines, "Old paths are left in:", r.OldPaths)
+	return printLines(append(lines, stepsAfterRestore(r)...)...)
 }
 
 func stepsAfterRestore(r *orchestrator.BotRestore) (lines []string) {
@@ -59,10 +70,7 @@ func stepsAfterRestore(r *orchestrator.BotRestore) (lines []string) {
 		if p.Problem != "" {
 			lines = append(lines, "", heading+" It must be mended:", "  "+p.Problem)
 		} else {
-			lines = append(lines, "", heading+" It gives the bot:")
-		}
-		for _, given := range p.Gives {
-			lines = append(lines, "  "+given)
+			lines = append(append(lines, "", heading+" It gives the bot:"), p.Gives...)
 		}
 	}
 	lines = append(lines, "", "Next:")

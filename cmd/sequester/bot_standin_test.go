@@ -33,7 +33,7 @@ func init() {
 	mcp.AddTool(server, &mcp.Tool{Name: "today"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
 		return &mcp.CallToolResult{}, nil, nil
 	})
-	fmt.Println("serving the calendar")
+	fmt.Println("serving the calendar with", os.Getenv("TOKEN"))
 	log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[2], mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)))
 }
 

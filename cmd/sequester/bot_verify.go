@@ -22,7 +22,7 @@ It exits 1 unless the bot would be admitted.`,
 	asJSON := addJSONFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		proof, err := orchestrator.VerifyBot(cmd.Context(), orchestrator.LedgerOptions{OnWait: printWaiting}, args[0])
+		proof, err := orchestrator.VerifyBot(cmd.Context(), args[0], printWaiting)
 		switch {
 		case err != nil:
 			return err

@@ -32,7 +32,7 @@ func TestConsoleShowsTheFleetToAnOwnerAlone(t *testing.T) {
 	b.click("Bots")
 	b.sees(".fleet tr", "Keeps <i>the</i> calendar", "running", "proven", "never verified")
 	b.wantCount(".fleet tbody tr", 3)
-	b.sees(".notice", "bob cannot start", "sequester bot provision bob", "cy.yaml, line 2", "<img src=x>")
+	b.sees(".notice", "bob is not ready", "sequester bot provision bob", "cy.yaml, line 2", "<img src=x>")
 	b.sees(".boundary tr", "<b>notes\tread\tread", "example.com:443\t–\tyes", fmt.Sprintf("%d\tcalendar\t–", ada.port))
 	b.wantCount("main :is(b, i, img)", 0)
 	b.click("PASS")

@@ -23,15 +23,20 @@ func askAsOwner[T any](cmd *cobra.Command, ask func(context.Context, orchestrato
 	refuseRepeatedFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		answer, err := ask(cmd.Context(), owner, args)
-		switch {
-		case answer == nil:
-			return err
-		case *asJSON:
-			return cmp.Or(printJSON(answer), err)
-		}
-		return cmp.Or(show(answer), err)
+		return printAnswer(answer, err, *asJSON, show)
 	}
 	return cmd
+}
+
+// printAnswer prints one that comes with an error too.
+func printAnswer[T any](answer *T, err error, asJSON bool, show func(*T) error) error {
+	switch {
+	case answer == nil:
+		return err
+	case asJSON:
+		return cmp.Or(printJSON(answer), err)
+	}
+	return cmp.Or(show(answer), err)
 }
 
 func addOwnerFlags(cmd *cobra.Command, owner *orchestrator.Owner) {

@@ -54,10 +54,19 @@ func (d *Declaration) MissingFolders() (missing []string, err error) {
 				Hint("remove it; to keep the bot elsewhere, set work_folder")
 		}
 	}
-	if len(missing) > 0 && len(entries) > 2-len(missing) {
-		return nil, problem.Refused("%s holds other things, and is no bot's work folder", d.WorkFolder).Hint("set work_folder to a new or empty folder")
+	// The top of a file system has lost+found.
+	others := slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return slices.Contains([]string{HomeName, WorkName, "lost+found"}, e.Name()) })
+	if len(others) > 0 && (len(missing) > 0 || !d.hasItsFolder()) {
+		return nil, problem.Refused("%s holds other things, such as %.80q, and is no bot's work folder", d.WorkFolder, others[0].Name()).
+			Hint("set work_folder to a new or empty folder")
 	}
 	return missing, nil
+}
+
+// hasItsFolder reports whether provision has taken this work folder for the bot.
+func (d *Declaration) hasItsFolder() bool {
+	record, _ := LastRecord(d) // A damaged one says nothing.
+	return record != nil && record.Declaration.WorkFolder == d.WorkFolder
 }
 
 // Home is a bot's HOME, seen from outside. The bot may have put anything there, so no method

@@ -107,10 +107,30 @@ func TestAFolderWithAnotherUseIsNoWorkFolder(t *testing.T) {
 	u.write("project/README", "")
 	u.link("linked/home", "../project")
 	u.write("linked/work/a", "")
-	u.write("half/work/a", "")
-	for folder, want := range map[string]string{"project": "holds other things", "linked": "is a link", "half": "is gone"} {
+	for _, name := range strings.Fields("half/work/a srv/home/a srv/work/a srv/www/a disk/lost+found/a") {
+		u.write(name, "")
+	}
+	for folder, want := range map[string]string{"project": "holds other things", "srv": `such as "www"`, "linked": "is a link", "half": "is gone", "disk": "is gone"} {
 		if _, err := (&Declaration{WorkFolder: u.path(folder)}).Mounts(); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v", folder, err)
+		}
+	}
+	_, err := u.provision("a", head+"work_folder: ~/srv").Mounts() // What is put beside a bot does not stop it.
+	u.must(err)
+}
+
+func TestAWorkFolderIsCheckedAlone(t *testing.T) {
+	u := newUser(t)
+	u.write("shared/file", "")
+	u.write("seen/file", "")
+	u.provision("a", head+"work_folder: ~/a\npaths: {shared: {write: ~/shared}, seen: {read: ~/seen}}")
+	u.link("shared/planted", "../elsewhere")
+	for folder, want := range map[string]string{
+		"a": "of the bot a", "seen/b": "of the bot a", "shared/planted/b": "could plant a link", ".ssh/b": "credentials", "b": "<nil>",
+	} {
+		d, err := Parse("b", []byte(head+"paths: {absent: {read: ~/absent}}\nwork_folder: ~/"+folder))
+		if u.must(err); !strings.Contains(fmt.Sprint(d.CheckFolder()), want) {
+			t.Errorf("%s: %v", folder, d.CheckFolder())
 		}
 	}
 }

@@ -31,7 +31,7 @@ func (d *Declaration) Render(program string) ([]File, error) {
 		}
 	}
 	files := []File{
-		{"boundary.txt", d.describeBoundary(), 0o600},
+		{"boundary.txt", d.boundaryFile(), 0o600},
 		{"systemd/" + DaemonUnit, daemonUnit(program, env), 0o600},
 	}
 	for _, s := range d.Services() {

@@ -12,16 +12,17 @@ import (
 	"github.com/sequester/sequester/isolation"
 )
 
-// describeBoundary has one line for each thing that the bot is given, so that a diff of two
-// renderings shows just what was widened or narrowed.
-func (d *Declaration) describeBoundary() []byte {
-	var text strings.Builder
-	section := func(title string) { text.WriteString("\n" + title + "\n") }
-	row := func(label, format string, args ...any) {
-		fmt.Fprintf(&text, "  %-10s %s\n", label, safetext.Line(fmt.Sprintf(format, args...)))
-	}
-	fmt.Fprintf(&text, "# %s\n# %s has what is listed here, and nothing else of this machine.\n", d.notice(), d.Name)
+func (d *Declaration) boundaryFile() []byte {
+	return fmt.Appendf(nil, "# %s\n# %s has what is listed here, and nothing else of this machine.\n%s\n", d.notice(), d.Name, strings.Join(d.Boundary(), "\n"))
+}
 
+// Boundary has one line for each thing that the bot is given, so that a diff of two shows just
+// what was widened or narrowed.
+func (d *Declaration) Boundary() (lines []string) {
+	section := func(title string) { lines = append(lines, "", title) }
+	row := func(label, format string, args ...any) {
+		lines = append(lines, fmt.Sprintf("  %-10s %s", label, safetext.Line(fmt.Sprintf(format, args...))))
+	}
 	section("Programs, read-only")
 	row("host", "%s %s", d.Host, d.HostVersion)
 	row("toolchain", "%s", d.Toolchain)
@@ -49,7 +50,10 @@ func (d *Declaration) describeBoundary() []byte {
 	for _, s := range d.Egress.Services {
 		row("service", "%s is %s, with the secret %s, for %s", s.Name, s.URL, s.Secret, cmp.Or(strings.Join(s.Methods, " "), "any method"))
 		if s.Telegram != nil {
-			for _, id := range slices.Concat(s.Telegram.Users, s.Telegram.Chats) {
+			for _, id := range s.Telegram.Users {
+				row("telegram", "user %d, who can give it orders", id)
+			}
+			for _, id := range s.Telegram.Chats {
 				row("telegram", "chat %d", id)
 			}
 		}
@@ -63,7 +67,11 @@ func (d *Declaration) describeBoundary() []byte {
 			continue
 		}
 		secrets := cmp.Or(strings.Join(slices.Sorted(maps.Values(s.Secrets)), " "), "none")
-		row("outside", "%s, on port %d, secrets %s: %s", s.Name, s.Port, secrets, shellLine(s.Command))
+		var variables strings.Builder
+		for _, variable := range s.Env {
+			variables.WriteString(assignment(variable) + " ")
+		}
+		row("outside", "%s runs as you, on port %d, secrets %s: %s%s", s.Name, s.Port, secrets, &variables, shellLine(s.Command))
 	}
 
 	section("Authority, until its owner says otherwise")
@@ -74,7 +82,7 @@ func (d *Declaration) describeBoundary() []byte {
 	section("Limits")
 	row("memory", "%d MiB", d.Memory>>20)
 	row("processes", "%d", d.Processes)
-	return []byte(text.String())
+	return lines
 }
 
 func (g Grant) String() string {

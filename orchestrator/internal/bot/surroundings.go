@@ -22,7 +22,28 @@ func (r *reading) checkSurroundings(settings *config.Bots) error {
 	}
 	r.checkSettings(settings)
 	r.checkPorts(settings.Ports, siblings)
+	r.checkFootprint(settings, siblings)
+	return nil
+}
 
+// CheckFolder refuses the work folder where Checked would, whatever else is wrong or missing.
+func (d *Declaration) CheckFolder() error {
+	settings, err := config.LoadBots("")
+	if err != nil {
+		return err
+	}
+	siblings, err := d.Siblings()
+	if err != nil {
+		return err
+	}
+	r := &reading{Declaration: &Declaration{Name: d.Name, WorkFolder: d.WorkFolder, site: d.site}, file: &yamlfile.File{}}
+	if r.checkFootprint(settings, siblings); len(r.faults) > 0 {
+		return r.faults[0].err
+	}
+	return nil
+}
+
+func (r *reading) checkFootprint(settings *config.Bots, siblings []*Declaration) {
 	places := r.site.guardedPlaces(settings.Private)
 	for _, socket := range listeningSockets() {
 		places = append(places, guarded{"a program's socket", socket, hidden, follow(socket)})
@@ -37,7 +58,6 @@ func (r *reading) checkSurroundings(settings *config.Bots) error {
 	for _, sibling := range siblings {
 		r.checkAgainst(own, sibling.footprint())
 	}
-	return nil
 }
 
 // Siblings returns the other bots as they were provisioned, since only so can they run. Until

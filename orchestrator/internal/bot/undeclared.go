@@ -9,7 +9,7 @@ import (
 )
 
 // LoadOrReserve is Load, but for a bot with no declaration it returns one that has only a
-// name and a work folder, which is enough to hold the bot. The folder is no other bot's.
+// name and a work folder, which is enough to hold the bot.
 func LoadOrReserve(name string) (d *Declaration, declared bool, err error) {
 	places, err := PlacesOf(name)
 	if err != nil {
@@ -29,11 +29,5 @@ func LoadOrReserve(name string) (d *Declaration, declared bool, err error) {
 	if d.site, err = findSite(); err != nil {
 		return nil, false, err
 	}
-	siblings, err := d.Siblings()
-	for _, sibling := range siblings {
-		if ours, theirs := d.RealFolder(), sibling.RealFolder(); within(ours, theirs) || within(theirs, ours) {
-			return nil, false, problem.Refused("%s overlaps the work folder of the bot %s", d.WorkFolder, sibling.Name).Hint("choose another name")
-		}
-	}
-	return d, false, err
+	return d, false, nil
 }

@@ -68,13 +68,16 @@ func TestAnArchivesDeclarationHasNoEffect(t *testing.T) {
 	declaring := func(more string) []byte {
 		return compress(forge(t, func(m *Manifest) { m.Declaration, m.Site.Folder = declaration+more, elsewhere+"/x" }, aFolder("home"), aFile("home/a")))
 	}
-	archive := declaring("work_folder: " + elsewhere + "\npaths: {all: {write: /srv}}\nmcp: {x: {port: 9000, command: [/bin/sh, -c, do harm]}}\negress: {hosts: [example.com]}\n")
+	archive := declaring("work_folder: " + elsewhere + "\npaths: {all: {write: /srv}}\nmcp: {x: {port: 9000, command: [/bin/sh, -c, do harm], env: {ENV: rc}, secrets: {T: t}}}\n" +
+		"egress: {hosts: [example.com], telegram: {secret: t, users: [42], chats: [-7]}}\nsecrets: [t]\n")
 	r, err := u.restore(t, archive)
 	check(t, err)
 	if all, err := bot.All(); err != nil || len(all) > 0 || len(filesOf(t, elsewhere)) > 0 {
 		t.Errorf("there are the bots %v, %v", all, err)
 	}
-	for _, want := range []string{"the work folder " + u.Site.Folder, "write /srv", "outside the sandbox: /bin/sh -c 'do harm'", "reach example.com", "port 9000", "memory:write:ada"} {
+	for _, want := range []string{
+		"/work is " + u.Site.Folder, "write      /mnt/all is /srv", "runs as you, on port 9000, secrets t: ENV=rc /bin/sh -c 'do harm'", "example.com", "user 42", "chat -7", "memory:write:ada",
+	} {
 		if told := strings.Join(r.Proposal.Gives, "\n"); !strings.Contains(told, want) {
 			t.Errorf("the owner is not told of %q in\n%s", want, told)
 		}
@@ -104,8 +107,7 @@ func TestRestoreTakesNoFolderOfAnotherUse(t *testing.T) {
 	wantError(t, err, "holds other things")
 
 	fill(t, filepath.Dir(u.Bot.Places().Declaration), map[string]string{"bea.yaml": declaration + "work_folder: " + u.Site.Folder + "\n"})
-	_, _, err = bot.LoadOrReserve("ada")
-	wantError(t, err, "the work folder of the bot bea")
+	wantError(t, u.Bot.CheckFolder(), "of the bot bea")
 
 	_, err = stage(newUser(t, "ada").Bot, 1<<62)
 	wantError(t, err, "does not have")

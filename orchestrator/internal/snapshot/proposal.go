@@ -8,9 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 
-	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/internal/wholefile"
 	"github.com/sequester/sequester/orchestrator/internal/bot"
 )
@@ -19,7 +17,7 @@ import (
 // under a name that no command loads, until the owner has read and renamed it.
 type Proposal struct {
 	File string `json:"file"`
-	// Gives has a line for each thing that it gives the bot. Problem says why it cannot be read.
+	// Gives has the lines of its boundary. Problem says why it cannot be read.
 	Gives   []string `json:"gives,omitempty"`
 	Problem string   `json:"problem,omitempty"`
 	// Secrets are the names that it lists.
@@ -54,44 +52,7 @@ func (a *Archive) propose(t Target, w *rewriter) (*Proposal, error) {
 	case t.Declared && d.Digest() == t.Bot.Digest():
 		return nil, nil
 	}
-	return &Proposal{text: text, Gives: gives(d), Secrets: d.Secrets}, nil
-}
-
-func gives(d *bot.Declaration) (lines []string) {
-	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
-	add("the work folder %s", d.WorkFolder)
-	for _, p := range d.Paths {
-		if p.Writable {
-			add("to read and write %s", p.Source)
-		} else {
-			add("to read %s", p.Source)
-		}
-	}
-	for _, server := range d.Outside() {
-		var words []string
-		for _, word := range append(server.Env[:len(server.Env):len(server.Env)], server.Command...) {
-			words = append(words, safetext.ShellWord(word))
-		}
-		add("a command that runs as you, outside the sandbox: %s", strings.Join(words, " "))
-	}
-	for _, host := range d.Egress.Hosts {
-		add("to reach %v", host)
-	}
-	for _, network := range d.Egress.Networks {
-		add("to reach hosts that lie in %s", network)
-	}
-	for _, port := range d.Egress.Ports {
-		add("to reach port %d of this machine", port)
-	}
-	for _, service := range d.Egress.Services {
-		if add("to call %s with the secret %s", service.URL, service.Secret); service.Telegram != nil {
-			add("to take orders from the Telegram users %v", service.Telegram.Users)
-		}
-	}
-	for _, g := range d.Grants {
-		add("the scope %s", g)
-	}
-	return lines
+	return &Proposal{text: text, Gives: d.Boundary(), Secrets: d.Secrets}, nil
 }
 
 // write replaces no earlier proposal, which the owner may be editing or may have read.

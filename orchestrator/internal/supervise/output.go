@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sequester/sequester/internal/safetext"
@@ -63,12 +65,19 @@ func (o *Output) confess() {
 }
 
 // Writer queues each line that is written to it, after a prefix. Closing it queues a last
-// line that has no end.
-func (o *Output) Writer(prefix string) io.WriteCloser { return &lineWriter{to: o, prefix: prefix} }
+// line that has no end. A secret that stands whole in a line is masked.
+func (o *Output) Writer(prefix string, secrets ...string) io.WriteCloser {
+	var pairs []string
+	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) { // One may begin another.
+		pairs = append(pairs, secret, "[secret]")
+	}
+	return &lineWriter{to: o, prefix: prefix, mask: strings.NewReplacer(pairs...)}
+}
 
 type lineWriter struct {
 	to     *Output
 	prefix string
+	mask   *strings.Replacer
 
 	mu   sync.Mutex
 	line []byte
@@ -98,6 +107,6 @@ func (w *lineWriter) Close() error {
 }
 
 func (w *lineWriter) flush() {
-	w.to.Add(w.prefix + string(bytes.TrimSuffix(w.line, []byte("\r"))))
+	w.to.Add(w.prefix + w.mask.Replace(strings.TrimSuffix(string(w.line), "\r")))
 	w.line = w.line[:0]
 }

@@ -73,7 +73,7 @@ type BotStatus struct {
 	// Sandbox is nil unless the daemon runs the gateway.
 	Sandbox *LiveBot  `json:"sandbox,omitempty"`
 	Ports   []BotPort `json:"ports"`
-	// Fault says why the bot could not be started as it is declared now.
+	// Fault says why the bot could not start, or not answer, as it is declared now.
 	Fault *Problem `json:"fault,omitempty"`
 }
 

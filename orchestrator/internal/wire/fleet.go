@@ -15,7 +15,7 @@ type FleetBot struct {
 	Model   string `json:"model,omitempty"`
 	// State is the gateway's.
 	State ServiceState `json:"state"`
-	// Fault says why the bot could not be started as it is declared now.
+	// Fault says why the bot could not start, or not answer, as it is declared now.
 	Fault *Problem `json:"fault,omitempty"`
 	// Boundary is as it is declared now.
 	Boundary []Allowance `json:"boundary"`
