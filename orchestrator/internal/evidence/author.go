@@ -73,16 +73,24 @@ func AuthorLine(s receipt.Statement) string {
 }
 
 // FoldModel spells a model's name so that providers' spellings of one model are equal: with
-// no letter case, vendor's prefix, date or "latest", and with one separator. Where it errs,
-// it takes two models for one.
+// no letter case, separator, vendor's prefix, option in brackets, date or "latest". Where it
+// errs, it takes two models for one.
 func FoldModel(name string) string {
-	name = strings.ToLower(name[strings.LastIndexByte(name, '/')+1:])
+	name, _, _ = strings.Cut(strings.ToLower(name[strings.LastIndexByte(name, '/')+1:]), "[")
+	const letters = "abcdefghijklmnopqrstuvwxyz"
+	for { // A dot between letters ends a region or a vendor, as in us.anthropic.claude.
+		rest, dotted := strings.CutPrefix(strings.TrimLeft(name, letters), ".")
+		if !dotted || strings.IndexAny(rest, letters) != 0 {
+			break
+		}
+		name = rest
+	}
 	words := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune("-_.:@ ", r) })
 	for i, word := range words {
 		isDate := strings.HasPrefix(word, "20") && (len(word) == 4 || len(word) == 8) && strings.Trim(word, "0123456789") == ""
 		if i > 0 && (isDate || word == "latest") {
-			return strings.Join(words[:i], "-")
+			return strings.Join(words[:i], "")
 		}
 	}
-	return strings.Join(words, "-")
+	return strings.Join(words, "")
 }

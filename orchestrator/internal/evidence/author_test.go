@@ -13,11 +13,12 @@ import (
 func TestSpellingsOfOneModelFoldTogether(t *testing.T) {
 	seen := map[string]string{}
 	for _, spellings := range [][]string{
-		{"claude-sonnet-4-5", "Claude-Sonnet-4-5", "anthropic/claude-sonnet-4.5", "claude-sonnet-4-5-20250929", "claude-sonnet-4-5@20250929", " claude_sonnet_4_5-latest"},
+		{"claude-sonnet-4-5", "Claude-Sonnet-4-5", "anthropic/claude-sonnet-4.5", "claude-sonnet-4-5-20250929", "claude-sonnet-4-5@20250929", " claude_sonnet_4_5-latest",
+			"claude-sonnet-4-5[1m]", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"},
 		{"claude-sonnet-4"},
-		{"gpt-5.5", "openai/GPT-5.5", "gpt-5.5-2026-04-01"},
+		{"gpt-5.5", "gpt5.5", "openai/GPT-5.5", "gpt-5.5-2026-04-01"},
 		{"gpt-5.5-mini"},
-		{"llama3", "llama3:latest"},
+		{"llama3", "llama-3", "llama3:latest"},
 		{"llama3:70b"},
 	} {
 		folded := FoldModel(spellings[0])
