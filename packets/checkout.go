@@ -109,8 +109,20 @@ func (b *builder) screen(s *edit.Source) {
 	case decoded.Encoding != "":
 		s.Withheld = string(kindEncodedMasks)
 	default:
-		s.Masked = v.Masked
+		name := s.Path
+		s.Masked, s.Show = v.Masked, func(data []byte) []byte { return b.show(name, data) }
 	}
+}
+
+func (b *builder) show(name string, data []byte) []byte {
+	s := edit.Source{Path: name, Data: data}
+	switch b.screen(&s); {
+	case s.Withheld != "":
+		return nil
+	case s.Masked != nil:
+		return s.Masked
+	}
+	return data
 }
 
 // Ignored returns those of paths that the commit's own .gitignore files cover. A path

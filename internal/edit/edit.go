@@ -25,6 +25,9 @@ type Source struct {
 	Data []byte
 	// Masked, unless nil, is what the agent gets for Data. It has as many lines.
 	Masked []byte
+	// Show is set with Masked. It returns what an agent or a reviewer would get for another
+	// version of the file, or nil if that would be withheld.
+	Show func(data []byte) []byte
 	// Withheld, unless empty, is why the agent gets nothing.
 	Withheld string
 }

@@ -122,6 +122,22 @@ func TestSecretsAreMaskedOnTheWayInAndRestoredOnTheWayOut(t *testing.T) {
 	}
 }
 
+func TestNoEditUnmasksASecret(t *testing.T) {
+	t.Parallel()
+	const secret = "Zx8Kq2Lm9Rt4Vb7N" + "c1Hd5Fg3Js6Wy0Pa"
+	d := newDesk(t, lay(t, repoWith(t, map[string]string{"db.yaml": "kind: Secret\ndata:\n  db: " + secret + "\n"}), packets.Filter{}))
+	masked := d.read("db.yaml")
+	if strings.Contains(masked, secret) {
+		t.Fatalf("the agent got %q", masked)
+	}
+	for _, edited := range []string{strings.Replace(masked, "Secret", "ConfigMap", 1), masked + "\x00\x01\x02"} {
+		d.Write("db.yaml", edited)
+		wantChange(t, d.readOut(), "", map[string]string{"db.yaml": whyUnmasked})
+	}
+	d.Write("db.yaml", "# A remark.\n"+masked)
+	wantChange(t, d.readOut(), "db.yaml", nil)
+}
+
 func TestSubmodulesStayAsTheyAre(t *testing.T) {
 	t.Parallel()
 	repo := repoWith(t, map[string]string{".gitmodules": "[submodule \"a\"]\n"})

@@ -29,6 +29,7 @@ const (
 	whyLinkedRule = "git reads a file of this name, so it cannot be a link"
 	whyLink       = "the link leads out of the tree, into .git, to a withheld file or in a circle"
 	whyMasked     = "a line with a masked secret was edited or copied"
+	whyUnmasked   = "after the edit, a secret in it would no longer be masked"
 )
 
 // faultOf returns why no change may put mode at path, in whatever tree; "" if one may.

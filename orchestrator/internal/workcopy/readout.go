@@ -164,16 +164,16 @@ func (r *reading) take(ctx context.Context, e entry) error {
 	if err != nil {
 		return err
 	}
-	lifted := true
+	var fault string
 	if was := r.base[e.path]; was != nil && e.mode != edit.Link {
-		data, lifted = was.masks.lift(data)
+		data, fault = was.masks.lift(data)
 	}
 	if r.bytes += max(e.size, int64(len(data))); r.bytes > maxBytes {
 		return problem.Refused("the changed files are over %d MiB together", maxBytes>>20).Hint(ignoreHint)
 	}
 	switch {
-	case !lifted:
-		r.drop(e, whyMasked)
+	case fault != "":
+		r.drop(e, fault)
 	case len(data) > edit.MaxFileSize:
 		r.drop(e, whyTooLarge)
 	default:

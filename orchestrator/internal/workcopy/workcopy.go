@@ -71,7 +71,7 @@ func (c *Copy) add(archive *tar.Writer, s edit.Source) error {
 	}
 	if s.Masked != nil {
 		c.Masked = append(c.Masked, Note{s.Path, "holds a secret"})
-		file.masks, s.Data = masksOf(s.Data, s.Masked), s.Masked
+		file.masks, s.Data = masksOf(s), s.Masked
 	}
 	file.sum = sha256.Sum256(s.Data)
 	return edit.AddTo(archive, s.Path, s.Mode, s.Data)
