@@ -8,10 +8,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sequester/sequester/adapters"
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/isolation/runtimes"
@@ -33,14 +35,16 @@ const (
 	maxWordsBytes  = 16 << 10
 	// sandboxSlack is how long a sandbox outlives its agent's time, for the copy in and the change out.
 	sandboxSlack = 10 * time.Minute
+	// stopGrace is how long a sandbox that was told to stop has to do so, and to hand its change over.
+	stopGrace = 20 * time.Second
 )
 
 // commission is a request for one run. Whoever made it has checked the asker's rights.
 type commission struct {
-	by, task   string
-	settings   *config.Run
-	repository string
-	candidate  *packets.Candidate
+	id, by, task string
+	settings     *config.Run
+	repository   string
+	candidate    *packets.Candidate
 	// private are places that no cache may show, beyond those of the config and the state.
 	private toolchain.Private
 	// reviewer, if set, will be asked about the change, in lineage if that is known.
@@ -60,6 +64,8 @@ type authoring struct {
 	keeper
 	commission
 	authored
+	// life is the sandbox's. It outlasts a cancellation, so that the work so far is not lost.
+	life context.Context
 	undo []func()
 
 	workspace *home.Workspace
@@ -73,8 +79,10 @@ type authoring struct {
 // author has an agent do one task. It fails if the agent was never started, or if the ledger
 // cannot be written. Any other failure is an outcome, and so is the end of ctx.
 func (k keeper) author(ctx context.Context, c commission) (*authored, error) {
-	a := &authoring{keeper: k, commission: c}
-	a.Ran = wire.Ran{ID: journal.NewJobID(), Host: c.settings.Host, Provider: c.settings.Model.Provider, Model: c.settings.Model.Upstream.Model}
+	life, end := outlast(ctx, stopGrace)
+	defer end()
+	a := &authoring{keeper: k, commission: c, life: life}
+	a.Ran = wire.Ran{ID: c.id, Host: c.settings.Host, Provider: c.settings.Model.Provider, Model: c.settings.Model.Upstream.Model}
 	defer a.cleanUp()
 
 	for _, step := range []func(context.Context) error{
@@ -93,7 +101,7 @@ func (k keeper) author(ctx context.Context, c commission) (*authored, error) {
 		}
 	}
 	a.runAgent(ctx)
-	a.readOut(ctx)
+	a.readOut()
 	a.tearDown()
 	return &a.authored, a.recordEnd()
 }
@@ -176,7 +184,7 @@ func (o *office) dismissRuns() {
 }
 
 // openWorkshop is the one place that says what an author may see and reach.
-func (a *authoring) openWorkshop(ctx context.Context) error {
+func (a *authoring) openWorkshop(context.Context) error {
 	a.progress("starting and probing the sandbox")
 	s := a.settings
 	told := brief.Surroundings{Withheld: pathsOf(a.copy.Withheld), Masked: pathsOf(a.copy.Masked), Egress: s.Egress}
@@ -204,7 +212,7 @@ func (a *authoring) openWorkshop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.shop, err = workshops.Open(ctx, workshop.Plan{
+	a.shop, err = workshops.Open(a.life, workshop.Plan{
 		Actor: runActorPrefix + a.ID, Purpose: actor.ForRun, Boundary: boundary, Backend: s.Backend, Require: s.Require,
 		Probes: probes.Options{GitDir: a.candidate.GitDir, ScratchDir: a.workspace.Path()},
 		Host:   s.Model.Outside, Provider: a.Provider, Model: a.Model, Tokens: s.Tokens, Egress: s.Egress,
@@ -235,59 +243,77 @@ func (a *authoring) recordStart(context.Context) (err error) {
 	return err
 }
 
-// runAgent stops the agent when its time is up, and leaves the sandbox standing.
+// runAgent stops the agent when ctx ends or its time is up, and leaves the sandbox standing.
 func (a *authoring) runAgent(ctx context.Context) {
 	a.progress(fmt.Sprintf("%s is at work as %s%s", a.Host, runActorPrefix, a.ID))
+	late := fmt.Errorf("it was stopped after %v, which run.time sets", a.settings.Limits.Time)
+	ctx, cancel := context.WithTimeoutCause(ctx, a.settings.Limits.Time, late)
+	defer cancel()
 	var words []byte
-	var late bool
 	task, input, err := a.settings.Model.Outside.StartWork(a.runtime, a.work)
-	if err == nil {
-		stop := interruptAfter(a.settings.Limits.Time, a.shop.Sandbox)
-		words, err = a.shop.Call(ctx, task, input)
-		late = stop()
+	if err == nil && ctx.Err() == nil {
+		words, err = callGently(ctx, a.shop.Sandbox, task, input)
 	}
 	usage := a.shop.Usage()
 	a.Words, a.Tokens, a.Outcome = safetext.Clip(strings.TrimSpace(string(words)), maxWordsBytes), usage.Tokens, string(entry.RunFinished)
-	switch {
+	switch stopped := context.Cause(ctx); {
+	case errors.Is(stopped, late):
+		a.fail(entry.RunBudgetSpent, late)
+	case errors.Is(stopped, wire.ErrDraining):
+		a.fail(entry.RunInterrupted, wire.ErrDraining)
+	case stopped != nil:
+		a.fail(entry.RunCancelled, errors.New("it was cancelled"))
 	case usage.Denied == actor.LimitReached:
-		a.fail(ctx, entry.RunBudgetSpent, fmt.Errorf("a call did not fit its budget of %d tokens, which run.tokens sets", a.settings.Tokens))
-	case late:
-		a.fail(ctx, entry.RunBudgetSpent, fmt.Errorf("it was stopped after %v, which run.time sets", a.settings.Limits.Time))
-	case err != nil:
-		a.fail(ctx, entry.RunFailed, err)
+		a.fail(entry.RunBudgetSpent, fmt.Errorf("a call did not fit its budget of %d tokens, which run.tokens sets", a.settings.Tokens))
 	case a.shop.Evicted():
-		a.fail(ctx, entry.RunFailed, errors.New("the owner removed its actor"))
+		a.fail(entry.RunFailed, errors.New("the owner removed its actor"))
 	case usage.Denied != "": // Some programs then exit as if all were well.
-		a.fail(ctx, entry.RunFailed, fmt.Errorf("its last call to the model was denied as %s", usage.Denied))
+		a.fail(entry.RunFailed, fmt.Errorf("its last call to the model was denied as %s", usage.Denied))
+	}
+	if err != nil && ctx.Err() == nil {
+		a.fail(entry.RunFailed, err)
 	}
 }
 
-// interruptAfter tries each second from then on, as the task may not yet have begun. Once
-// stop has returned, no later task is interrupted.
-func interruptAfter(limit time.Duration, sandbox *isolation.Sandbox) (stop func() (late bool)) {
-	stopped := make(chan bool)
-	go func() {
-		for late := false; ; late, limit = true, time.Second {
-			select {
-			case stopped <- late:
-				return
-			case <-time.After(limit):
-				sandbox.Interrupt()
-			}
+// callGently interrupts the task when ctx ends, and ends the sandbox only if the task outlasts
+// stopGrace. Once it has returned, no later task is interrupted.
+func callGently(ctx context.Context, sandbox *isolation.Sandbox, task string, input []byte) ([]byte, error) {
+	patient, end := outlast(ctx, stopGrace)
+	var interrupting sync.WaitGroup
+	defer interrupting.Wait()
+	defer end()
+	interrupting.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-patient.Done():
 		}
-	}()
-	return func() bool { return <-stopped }
+		for patient.Err() == nil { // The task may not yet have begun.
+			sandbox.Interrupt()
+			time.Sleep(50 * time.Millisecond)
+		}
+	})
+	return sandbox.Call(patient, task, input)
 }
 
-// readOut follows a failed agent too.
-func (a *authoring) readOut(ctx context.Context) {
-	a.progress("reading the change out")
-	change, err := a.copy.ReadOut(ctx, a.shop.Sandbox)
-	if err != nil {
-		a.fail(ctx, entry.RunFailed, fmt.Errorf("its change could not be read out: %w", err))
-		return
+// outlast returns a context that ends a grace after ctx does.
+func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	unwatch := context.AfterFunc(ctx, func() {
+		time.AfterFunc(grace, func() { end(problem.Refused("it had not ended %v after it was told to", grace)) })
+	})
+	return longer, func() {
+		unwatch()
+		end(nil)
 	}
-	a.change = change
+}
+
+// readOut follows an agent that failed or was stopped, too.
+func (a *authoring) readOut() {
+	a.progress("reading the change out")
+	var err error
+	if a.change, err = a.copy.ReadOut(a.life, a.shop.Sandbox); err != nil {
+		a.fail(entry.RunFailed, err)
+	}
 }
 
 // tearDown may be called again.
@@ -297,21 +323,16 @@ func (a *authoring) tearDown() {
 		return
 	}
 	if err := shop.Close(); err != nil {
-		a.fail(context.Background(), entry.RunFailed, fmt.Errorf("its sandbox was not seen to end: %w", err))
+		a.fail(entry.RunFailed, fmt.Errorf("its sandbox was not seen to end: %w", err))
 	}
 }
 
-// fail keeps the first outcome that is not a finish, and each cause.
-func (a *authoring) fail(ctx context.Context, outcome entry.RunOutcome, cause error) {
-	if ctx.Err() != nil {
-		outcome, cause = entry.RunCancelled, errors.New("it was cancelled")
-		if errors.Is(context.Cause(ctx), wire.ErrDraining) {
-			outcome, cause = entry.RunInterrupted, wire.ErrDraining
-		}
-	}
-	if detail := safetext.Clip(cause.Error(), 2000); a.Detail == "" {
+// fail keeps the first outcome that is not a finish, and each cause with its cure.
+func (a *authoring) fail(outcome entry.RunOutcome, cause error) {
+	detail := strings.Join(append([]string{safetext.Clip(cause.Error(), 2000)}, problem.Hints(cause)...), "; ")
+	if a.Detail == "" {
 		a.Outcome, a.Detail = string(outcome), detail
-	} else if ctx.Err() == nil {
+	} else {
 		a.Detail += "; " + detail
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net/http"
 
 	"github.com/sequester/sequester/adapters"
 	"github.com/sequester/sequester/internal/problem"
@@ -39,7 +40,17 @@ func (d *remoteDaemon) author(ctx context.Context, o RunOptions, base *packets.C
 	garbled := problem.Refused("the daemon's answer is not that of this run").Hint("use the same version of sequester as the daemon")
 	var done *authored
 	var change bytes.Buffer
-	err = client.Stream(ctx, d.Client, runsRoute, request, func(update wire.RunUpdate) error {
+	// Hanging up would cancel the run too, but this way the work so far comes back.
+	held, hangUp := outlast(ctx, 2*stopGrace)
+	defer hangUp()
+	unwatch := context.AfterFunc(ctx, hangUp)
+	defer func() { unwatch() }()
+	err = client.Stream(held, d.Client, runsRoute, request, func(update wire.RunUpdate) error {
+		if update.Run != "" && unwatch() {
+			unwatch = context.AfterFunc(ctx, func() { // If it fails, the run has ended, or will with held.
+				_, _ = client.Do[wire.RunName](held, d.Client, http.MethodPost, cancelRunRoute, wire.RunName{Run: update.Run})
+			})
+		}
 		if update.Step != "" {
 			o.Progress(update.Step)
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -92,7 +91,8 @@ func checkTask(task string) error {
 }
 
 // Run gives an agent a throwaway copy of one commit, and brings its change back as a patch
-// and a new branch. It touches no work tree. Ending ctx cancels the run, on the record.
+// and a new branch. It touches no work tree. Ending ctx cancels the run, on the record,
+// and what the agent had done is an unfinished patch.
 //
 // If a daemon is named or running, the agent is its work. The result is set, even beside an
 // error, once the run has ended.
@@ -144,15 +144,13 @@ func (o RunOptions) check(ctx context.Context) error {
 		}
 		return err
 	}
-	if err := clearOut(o.Out); err != nil {
-		return err
-	}
 	for _, name := range []string{patchName, unfinishedPatchName} {
-		if err := os.Remove(filepath.Join(o.Out, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return problem.Input("use --out %s: %w", o.Out, err).Hint("name a folder that you can write to")
+		// It may be the only copy of an agent's work, and must not pass for this run's.
+		if _, err := os.Lstat(filepath.Join(o.Out, name)); err == nil {
+			return problem.Input("--out %s holds the %s of an earlier run", o.Out, name).Hint("move or delete it, or name another folder")
 		}
 	}
-	return nil
+	return clearOut(o.Out)
 }
 
 func (o RunOptions) author(ctx context.Context, base *packets.Candidate) (*authored, error) {
@@ -176,7 +174,7 @@ func (o RunOptions) authorHere(ctx context.Context, base *packets.Candidate) (do
 		return nil, err
 	}
 	c := commission{
-		by: wire.OwnerName, task: o.Task, repository: settings.RepositoryName(base), candidate: base,
+		id: journal.NewJobID(), by: wire.OwnerName, task: o.Task, repository: settings.RepositoryName(base), candidate: base,
 		private: placesAround(base, o.Dir), lineage: o.Branch, progress: o.Progress,
 	}
 	if c.settings, err = settings.Run(o.Author); err != nil {

@@ -2,39 +2,83 @@ package orchestrator
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/api"
 	"github.com/sequester/sequester/orchestrator/internal/home"
+	"github.com/sequester/sequester/orchestrator/internal/journal"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 	"github.com/sequester/sequester/packets"
 )
 
-const runsRoute = "/v1/runs"
+const (
+	runsRoute      = "/v1/runs"
+	cancelRunRoute = "/v1/runs/cancel"
+)
+
+// runDesk has a daemon's runs.
+type runDesk struct {
+	*daemon
+	places  chan struct{}
+	cancels sync.Map // a context.CancelFunc by each run's id
+}
 
 // runRoutes is for owners alone: whoever writes the task has a shell with the config's
 // egress, secrets and memory, and no submitter's budget counts its tokens.
 func (d *daemon) runRoutes(r *api.Router) {
-	places := make(chan struct{}, d.defaults().RunConcurrency())
-	op := api.Op{Method: http.MethodPost, Path: runsRoute, Summary: "Set an agent to one task, for as long as the request lasts", Roles: []wire.Role{wire.Owner}, NoSession: true}
-	api.Stream(r, op, func(ctx context.Context, caller wire.Caller, in *struct{ Body wire.RunRequest }, send func(wire.RunUpdate) error) error {
-		c, err := d.commission(caller, in.Body)
-		if err != nil {
-			return err
-		}
-		c.progress = func(step string) { _ = send(wire.RunUpdate{Step: step}) } // If the client has left, ctx ends.
-		done, err := d.authorUpload(ctx, c, in.Body, places)
-		if err == nil && done.change != nil {
-			err = done.change.Write(changeSender(send))
-		}
-		if err != nil {
-			return err
-		}
-		return send(wire.RunUpdate{Ran: &done.Ran})
-	})
+	op := func(path, summary string) api.Op {
+		return api.Op{Method: http.MethodPost, Path: path, Summary: summary, Roles: []wire.Role{wire.Owner}, NoSession: true}
+	}
+	desk := &runDesk{daemon: d, places: make(chan struct{}, d.defaults().RunConcurrency())}
+	api.Stream(r, op(runsRoute, "Set an agent to one task, for as long as the request lasts"), desk.startRun)
+	api.Handle(r, op(cancelRunRoute, "Stop a run, whose request then gets the work so far"), desk.cancelRun)
+}
+
+func (d *runDesk) startRun(request context.Context, caller wire.Caller, in *struct{ Body wire.RunRequest }, send func(wire.RunUpdate) error) error {
+	c, err := d.commission(caller, in.Body)
+	if err != nil {
+		return err
+	}
+	upload, err := d.service.HoldUpload(c.by, in.Body.Upload)
+	if err != nil {
+		return err
+	}
+	defer upload.Release()
+	ctx, cancel := context.WithCancel(request)
+	defer cancel()
+	d.cancels.Store(c.id, cancel)
+	defer d.cancels.Delete(c.id)
+	_ = send(wire.RunUpdate{Run: c.id}) // If the client has left, ctx ends.
+	c.progress = func(step string) { _ = send(wire.RunUpdate{Step: step}) }
+
+	done, err := d.authorUpload(ctx, c, upload.Path, in.Body.Commit)
+	switch left := context.Cause(request); {
+	case left != nil && !errors.Is(left, wire.ErrDraining): // Its credential may have ended.
+		return left
+	case err != nil && ctx.Err() != nil:
+		return problem.Refused("the run was cancelled before its agent began")
+	case err == nil && done.change != nil:
+		err = done.change.Write(changeSender(send))
+	}
+	if err != nil {
+		return err
+	}
+	return send(wire.RunUpdate{Ran: &done.Ran})
+}
+
+func (d *runDesk) cancelRun(_ context.Context, _ wire.Caller, in *struct{ Body wire.RunName }) (*wire.RunName, error) {
+	found, _ := d.cancels.Load(in.Body.Run)
+	cancel, ok := found.(context.CancelFunc)
+	if !ok {
+		return nil, problem.Input("that run was %w", wire.ErrNotFound).Hint("it may have ended")
+	}
+	cancel()
+	return &in.Body, nil
 }
 
 // commission holds a request to what the config names.
@@ -48,7 +92,7 @@ func (d *daemon) commission(caller wire.Caller, asked wire.RunRequest) (c commis
 	if err := d.service.Ready(); err != nil {
 		return c, err
 	}
-	c = commission{by: caller.Name, task: asked.Task, repository: asked.Repository, lineage: asked.Lineage}
+	c = commission{id: journal.NewJobID(), by: caller.Name, task: asked.Task, repository: asked.Repository, lineage: asked.Lineage}
 	if c.settings, err = d.defaults().Run(asked.Author); err != nil || asked.Review == nil {
 		return c, err
 	}
@@ -57,16 +101,11 @@ func (d *daemon) commission(caller wire.Caller, asked wire.RunRequest) (c commis
 }
 
 // authorUpload waits for one of the places.
-func (d *daemon) authorUpload(ctx context.Context, c commission, asked wire.RunRequest, places chan struct{}) (*authored, error) {
-	upload, err := d.service.HoldUpload(c.by, asked.Upload)
-	if err != nil {
-		return nil, err
-	}
-	defer upload.Release()
+func (d *runDesk) authorUpload(ctx context.Context, c commission, upload, commit string) (*authored, error) {
 	c.progress("waiting for a place among the daemon's runs")
 	select {
-	case places <- struct{}{}:
-		defer func() { <-places }()
+	case d.places <- struct{}{}:
+		defer func() { <-d.places }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -76,7 +115,7 @@ func (d *daemon) authorUpload(ctx context.Context, c commission, asked wire.RunR
 		return nil, err
 	}
 	defer workspace.Close()
-	if c.candidate, err = openUploadedCommit(ctx, upload.Path, asked.Commit, workspace); err != nil {
+	if c.candidate, err = openUploadedCommit(ctx, upload, commit, workspace); err != nil {
 		return nil, err
 	}
 	defer c.candidate.Close()

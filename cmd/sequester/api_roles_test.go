@@ -48,7 +48,8 @@ var routeRows = map[string]routeRow{
 	"GET /v1/jobs/{id}/events":       {who: jobReaders, status: 200},
 	"GET /v1/events":                 {who: jobReaders, status: 200},
 
-	"POST /v1/runs": {who: "owner", status: 400, body: `{"repository":"r","upload":"u","commit":"c","task":" "}`},
+	"POST /v1/runs":        {who: "owner", status: 400, body: `{"repository":"r","upload":"u","commit":"c","task":" "}`},
+	"POST /v1/runs/cancel": {who: "owner", status: 404, body: `{"run":"none"}`},
 
 	"POST /v1/actors/door": {who: "owner", status: 200},
 

@@ -129,6 +129,8 @@ func TestUnfinishedWorkIsOfferedAsAPatchAlone(t *testing.T) {
 	}
 	failed := unfinished("failed", "echo it broke >&2; exit 1")
 	w.wantIn(failed.Detail, "it broke")
+	huge := w.startRun("for i in 1 2 3 4 5; do head -c 30000000 /dev/zero >$i; done").endsAs(3, "failed")
+	w.wantIn(huge.Detail, "over 128 MiB together; if they are build output")
 	poor := unfinished("budget_spent", "ask writer")
 	w.mergeConfig("run: {time: 1s}")
 	slow := unfinished("budget_spent", "tail -f /dev/null")
@@ -242,13 +244,30 @@ func (w *world) heldRun() *process {
 	return p
 }
 
-func TestRunThatIsStoppedLeavesNothingOpen(t *testing.T) {
+func TestCtrlCLosesNoWork(t *testing.T) {
+	hereAndServed(t, "", func(w *world) {
+		w.repo.Write("lib/kept.py", "pass\n")
+		w.repo.Commit("a folder")
+		w.model(neverAnswers)
+		out, branches := w.TempDir(), w.repo.Git("branch")
+		p := &process{Cmd: exec.CommandContext(w.Context(), "sequester", "run", "--json", "--out", out, mends+"\nask writer"), w: w}
+		p.Dir, p.Env, p.Stdout, p.Stderr, p.SysProcAttr = w.repo.Dir, w.env, &p.stdout, &p.stderr, &syscall.SysProcAttr{Setpgid: true}
+		w.must(p.Start())
+		w.eventually("the agent has asked", func() bool { return len(w.provider.Requests()) == 1 })
+		w.must(syscall.Kill(-p.Process.Pid, syscall.SIGINT)) // A terminal signals the whole group.
+		if r := p.endsAs(3, "cancelled"); r.Detail != "it was cancelled" || w.repo.Git("branch") != branches {
+			w.Errorf("%+v", r)
+		}
+
+		w.startRun("--out", out, "true").refuses(2, "unfinished.patch of an earlier run")
+		w.wantIn(w.read(out, "unfinished.patch"), "UNFINISHED: # Mend add", "+    return b + a")
+		w.wantNoRunLeft()
+	})
+}
+
+func TestRunThatIsKilledLeavesNothingOpen(t *testing.T) {
 	w := newRunWorld(newWorld(t), "")
 	p := w.heldRun()
-	w.must(p.Process.Signal(os.Interrupt))
-	p.endsAs(3, "cancelled")
-
-	p = w.heldRun()
 	w.must(p.Process.Kill())
 	p.exits(-1)
 	w.wantNoRunLeft()
@@ -283,7 +302,7 @@ func TestDaemonBoundsRunsAndEndsThemWithTheirRequest(t *testing.T) {
 
 	third := w.heldRun()
 	w.must(d.Process.Signal(syscall.SIGTERM))
-	third.endsAs(3, "interrupted")
+	w.wantIn(w.read(third.endsAs(3, "interrupted").Patch), "+    return b + a")
 	<-d.ended
 	w.wantNoRunLeft()
 }

@@ -27,12 +27,20 @@ type RunRequest struct {
 	Lineage string  `json:"lineage,omitempty" maxLength:"255"`
 }
 
-// RunUpdate has one of its fields. Steps come first, then the parts of the change, and last Ran.
+// RunUpdate has one of its fields. Run comes first, then the steps, the parts of the change,
+// and last Ran.
 type RunUpdate struct {
+	// Run is the id by which it can be cancelled.
+	Run  string `json:"run,omitempty"`
 	Step string `json:"step,omitempty"`
 	// Change is the next part of a sequester/change/v1.
 	Change []byte `json:"change,omitempty"`
 	Ran    *Ran   `json:"ran,omitempty"`
+}
+
+// RunName names a run that is under way.
+type RunName struct {
+	Run string `json:"run" maxLength:"64"`
 }
 
 // Ran is a run whose end is in the ledger.

@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/sequester/sequester/internal/problem"
@@ -152,6 +153,7 @@ func (r *Repo) command(ctx context.Context, env []string, args ...string) (*exec
 		"PATH=/usr/bin:/bin", "LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1",
 		"GIT_NO_REPLACE_OBJECTS=1", "GIT_ALLOW_PROTOCOL=", "GIT_OPTIONAL_LOCKS=0",
 	}, env...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A terminal's Ctrl-C ends it only through ctx.
 	cmd.WaitDelay = time.Second
 	stderr := new(complaint)
 	cmd.Stderr = stderr
