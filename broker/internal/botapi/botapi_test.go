@@ -2,6 +2,7 @@ package botapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -83,6 +84,40 @@ func TestAnOversizedCallIsRefusedUnread(t *testing.T) {
 		r.ContentLength = size
 		if _, err := NewGuard(&reach.Telegram{}).Call(r, getMe, never, nil); err == nil || !strings.Contains(err.Error(), "is over") {
 			t.Errorf("%s: %v", kind, err)
+		}
+	}
+}
+
+func TestStrangersCannotFillTheLedger(t *testing.T) {
+	guard, recorded := NewGuard(&reach.Telegram{}), 0
+	for range 20 {
+		_, _ = guard.Call(post("", "", ""), getUpdates, never, func(_ context.Context, r Request) (Reply, error) {
+			if !r.Routine {
+				recorded++
+			}
+			return Reply{http.StatusOK, []byte(`{"ok":true,"result":[{"update_id":1}]}`)}, nil
+		})
+	}
+	if recorded != noteBurst {
+		t.Errorf("%d dropped batches ask for an entry", recorded)
+	}
+}
+
+// A refusal waits for its turn, and a poll for news, when their memory is no longer counted.
+func TestOnlyAnUploadMayBeLarge(t *testing.T) {
+	part := func(name string, size int) string {
+		return "--B\r\nContent-Disposition: form-data; name=" + name + "\r\n\r\n" + strings.Repeat("1", size) + "\r\n"
+	}
+	for _, c := range []struct{ method, query, body, want string }{
+		{"sendPhoto", "", part("chat_id", maxText+1), "is over"},
+		{"sendPhoto", "chat_id=7", part("caption", maxText/2) + part("photo", maxText/2), "is over"},
+		{getUpdates, "", part("allowed_updates", maxPollParam+1), "too long"},
+		{"sendPhoto", "chat_id=7", part("photo; filename=a", 2*maxText), "sent"},
+	} {
+		_, err := NewGuard(&reach.Telegram{Users: []int64{7}}).Call(post(c.query, "multipart/form-data; boundary=B", c.body+"--B--"), c.method, never,
+			func(context.Context, Request) (Reply, error) { return Reply{}, errors.New("sent") })
+		if !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s %.60q: got %v, want %s", c.method, c.body, err, c.want)
 		}
 	}
 }

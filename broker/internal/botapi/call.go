@@ -29,6 +29,7 @@ const (
 type call struct {
 	params  url.Values
 	uploads []upload
+	text    int // the size of the values in params
 }
 
 type upload struct {
@@ -79,6 +80,9 @@ func (c *call) claim(name string) error {
 }
 
 func (c *call) add(name, value string) error {
+	if c.text += len(value); c.text > maxText {
+		return fmt.Errorf("the text is over %d bytes", maxText)
+	}
 	err := c.claim(name)
 	c.params.Set(name, value)
 	return err

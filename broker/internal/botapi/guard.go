@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/reach"
@@ -26,6 +27,10 @@ import (
 const (
 	// maxRounds bounds the polls that one getUpdates makes to get past dropped updates.
 	maxRounds = 8
+	// maxPollParam has room for every kind of update. A poll lasts, and may go unrecorded.
+	maxPollParam = 1 << 10
+	// Anybody can write to a bot, so only this many dropped batches get an entry of their own.
+	noteBurst, noteEvery = 10, 10 * time.Minute
 	// maxFiles is how many of getFile's answers are remembered.
 	maxFiles = 256
 )
@@ -49,7 +54,7 @@ type Request struct {
 	Body                []byte
 	// Target is for the record.
 	Target string
-	// Routine marks a plain poll, which carries nothing of the bot's.
+	// Routine marks a poll that needs no entry of its own.
 	Routine bool
 }
 
@@ -67,6 +72,7 @@ type Guard struct {
 	listed *reach.Telegram
 	self   atomic.Int64 // the bot's id, once getMe has told it
 	memory *semaphore.Weighted
+	notes  *rate.Limiter
 
 	mu    sync.Mutex
 	files []string // the latest paths from getFile
@@ -74,7 +80,7 @@ type Guard struct {
 
 // NewGuard returns a Guard of the listed users and chats.
 func NewGuard(listed *reach.Telegram) *Guard {
-	return &Guard{listed: listed, memory: semaphore.NewWeighted(maxBody + maxText)}
+	return &Guard{listed: listed, memory: semaphore.NewWeighted(maxBody + maxText), notes: rate.NewLimiter(rate.Every(noteEvery), noteBurst)}
 }
 
 // Call checks the bot's request, sends it and filters the reply. An update in which
@@ -134,6 +140,7 @@ func (g *Guard) poll(ctx context.Context, c *call, hasToken func([]byte) bool, s
 		c.params.Set("offset", strconv.FormatInt(lost.last+1, 10))
 		c.params.Set("timeout", strconv.Itoa(int(max(0, time.Until(deadline)/time.Second))))
 		request = c.request(getUpdates)
+		request.Routine = !g.notes.Allow()
 		request.Target += fmt.Sprintf(", past %d dropped, the last from user %d in chat %d", lost.count, lost.user, lost.chat)
 	}
 }

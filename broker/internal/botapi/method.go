@@ -101,6 +101,8 @@ func (g *Guard) objection(m method, name, value string) string {
 	switch {
 	case !m.takes(name):
 		return "is not among the parameters that a bot may give"
+	case m.name == getUpdates && len(value) > maxPollParam:
+		return "is too long"
 	case hasWord("file_id photo document audio voice video animation thumbnail cover", name) && !namesFile(value):
 		return notAFile
 	case name == "media" && !namesFiles(value):
