@@ -77,8 +77,8 @@ func (e *Egress) deny(c actor.Connection, r *refusal) error {
 // denyInTurn is deny for a try that has not had its turn. A client that leaves meanwhile is
 // recorded all the same.
 func (e *Egress) denyInTurn(route actor.Route, target string, r *refusal) error {
-	if e.tries.Wait(e.life) != nil {
-		return errEnded()
+	if err := e.turn(e.life); err != nil {
+		return err
 	}
 	return e.deny(actor.Connection{Route: route, Target: target}, r)
 }

@@ -290,3 +290,11 @@ func TestPlainHTTPGoesToTheHostThatWasChecked(t *testing.T) {
 	r.want(r.send("GET https://api.example/", "").status, "403 bad_request")
 	r.want(r.send("GET http://api.example@evil.example/", "").status, "403 not_listed")
 }
+
+func TestARemovedActorsTriesAreNotRecorded(t *testing.T) {
+	r := newRig(t, "{}") // Nothing is open, so nothing watches for the removal.
+	r.removed.Store(true)
+	r.want(r.tunnelTo("api.example:443", "").status, "403 actor_revoked")
+	r.want(r.send("GET /service/forge/x", "").status, "403 actor_revoked")
+	r.wantEvents()
+}
