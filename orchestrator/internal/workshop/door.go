@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/sequester/sequester/authority"
@@ -25,6 +26,9 @@ const (
 	maxConnections = 128
 	// maxEvent is what the hook sends at most. Some hosts pass the conversation along.
 	maxEvent = 8 << 20
+	// maxBodies bounds the requests under way together. They are held in the keeper's
+	// memory, which the sandbox's own limit does not cover.
+	maxBodies = 2 * broker.MaxVisitBytes
 	// Requests past this rate wait, so that no agent can flood the ledger.
 	requestRate, requestBurst = 20, 500
 )
@@ -41,6 +45,7 @@ type door struct {
 	routes      *http.ServeMux
 	server      *http.Server
 	pace        *rate.Limiter
+	bodies      *semaphore.Weighted
 	connections atomic.Int32
 
 	// life is the handlers' context. mu is held to end it, and to add to handlers.
@@ -65,7 +70,8 @@ func (k *Keeper) openDoor(w *Workshop) (*door, error) {
 	}
 	d := &door{
 		keeper: k, plan: w.plan, caller: w.caller, meter: &meter{Actor: ForBroker(w.caller), limit: w.plan.Tokens},
-		switchboard: broker.NewSwitchboard(k.Log), egress: egress, routes: http.NewServeMux(), pace: rate.NewLimiter(requestRate, requestBurst),
+		switchboard: broker.NewSwitchboard(k.Log), egress: egress, routes: http.NewServeMux(),
+		pace: rate.NewLimiter(requestRate, requestBurst), bodies: semaphore.NewWeighted(maxBodies),
 	}
 	d.life, d.end = context.WithCancel(context.Background())
 	d.routes.HandleFunc("/model/{provider}/{route...}", d.serveModel)
@@ -100,9 +106,18 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer d.handlers.Done()
 	if d.egress.Takes(r) {
 		d.egress.ServeHTTP(w, r)
-	} else {
-		d.routes.ServeHTTP(w, r)
+		return
 	}
+	size := r.ContentLength
+	if size < 0 || size > broker.MaxVisitBytes { // No route reads more.
+		size = broker.MaxVisitBytes
+	}
+	if d.bodies.Acquire(r.Context(), size) != nil {
+		http.Error(w, errClosed.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	defer d.bodies.Release(size)
+	d.routes.ServeHTTP(w, r)
 }
 
 // enter counts one more handler, unless the door is closing.

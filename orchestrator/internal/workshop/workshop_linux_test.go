@@ -8,10 +8,12 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -158,6 +160,35 @@ func TestWhoeverKnocksIsTheActor(t *testing.T) {
 	}
 	if _, err := y.Open(t.Context(), y.plan); err == nil {
 		t.Error("a removed actor got a sandbox")
+	}
+}
+
+func TestRequestsUnderWayShareOneBoundOnMemory(t *testing.T) {
+	door := newYard(t).open().door
+	knock := func(ctx context.Context, length int64, body io.Reader) int {
+		r, answer := httptest.NewRequestWithContext(ctx, http.MethodPost, review.HookRoute, body), httptest.NewRecorder()
+		r.ContentLength = length
+		door.ServeHTTP(answer, r)
+		return answer.Code
+	}
+	var large sync.WaitGroup
+	var senders []*io.PipeWriter
+	for _, length := range []int64{broker.MaxVisitBytes, -1} {
+		body, sender := io.Pipe()
+		large.Go(func() { knock(t.Context(), length, body) })
+		must(sender.Write([]byte("{"))) // It is being read.
+		senders = append(senders, sender)
+	}
+	impatient, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if status := knock(impatient, 2, strings.NewReader("{}")); status != http.StatusServiceUnavailable {
+		t.Errorf("with no room: %d", status)
+	}
+	for _, sender := range senders {
+		sender.Close()
+	}
+	if large.Wait(); !door.bodies.TryAcquire(maxBodies) {
+		t.Error("the room is not given back")
 	}
 }
 
