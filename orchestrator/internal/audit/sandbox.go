@@ -10,6 +10,7 @@ import (
 type tenancy struct {
 	Actor   string
 	Pairing uint64
+	Purpose actor.Purpose
 	Stage   actor.Stage
 }
 
@@ -17,9 +18,26 @@ func (t *tenancy) isOpen() bool {
 	return t != nil && (t.Stage == actor.StageProven || t.Stage == actor.StageUpheld)
 }
 
-// tenancies is by identity, and openSandboxes counts by pairing.
+// isAtWork reports whether an agent may run in it. A bot's claims come first, and in a
+// sandbox for `verify` nothing follows them.
+func (t *tenancy) isAtWork() bool {
+	return t != nil && (t.Purpose == actor.ForRun && t.isOpen() || t.Purpose == actor.ForBot && t.Stage == actor.StageUpheld)
+}
+
+// tenancies is by identity, and atWork counts them by pairing.
 func (p *replay) tenancies() table[tenancy] { return table[tenancy]{p.scratch, "w"} }
-func (p *replay) openSandboxes() table[int] { return table[int]{p.scratch, "o"} }
+func (p *replay) atWork() table[int]        { return table[int]{p.scratch, "o"} }
+
+func (p *replay) advance(identity string, t tenancy, stage actor.Stage) {
+	count := p.atWork().at(numbered(t.Pairing, 0))
+	if t.isAtWork() {
+		*count--
+	}
+	if t.Stage = stage; t.isAtWork() {
+		*count++
+	}
+	p.tenancies().put(identity, &t)
+}
 
 func (p *replay) sandbox(r actor.SandboxRecord) {
 	if r.Stage == actor.StageProven || r.Stage == actor.StageRefused {
@@ -36,11 +54,7 @@ func (p *replay) sandbox(r actor.SandboxRecord) {
 			p.violate(SandboxProven, "the claims of sandbox %s are upheld, though %s", r.Identity, safetext.Clip(err.Error(), 400))
 		}
 	}
-	after := tenancy{t.Actor, t.Pairing, r.Stage}
-	if t.isOpen() && !after.isOpen() {
-		*p.openSandboxes().at(numbered(t.Pairing, 0))--
-	}
-	p.tenancies().put(r.Identity, &after)
+	p.advance(r.Identity, *t, r.Stage)
 }
 
 func (p *replay) launched(r actor.SandboxRecord) {
@@ -55,8 +69,7 @@ func (p *replay) launched(r actor.SandboxRecord) {
 	if err := probes.Admit(resultsOf(r.Probes), nil); err != nil {
 		p.violate(SandboxProven, "sandbox %s was used, though %s", r.Identity, safetext.Clip(err.Error(), 400))
 	}
-	p.tenancies().put(r.Identity, &tenancy{r.Actor, a.Entry, r.Stage})
-	*p.openSandboxes().at(numbered(a.Entry, 0))++
+	p.advance(r.Identity, tenancy{Actor: r.Actor, Pairing: a.Entry, Purpose: r.Purpose}, r.Stage)
 }
 
 func (p *replay) connection(r actor.ConnectionRecord) {
@@ -64,13 +77,17 @@ func (p *replay) connection(r actor.ConnectionRecord) {
 		return
 	}
 	a := p.paired(r.Actor, "is allowed a connection")
-	if t := p.tenancies().peek(r.Identity); a.Live && (!t.isOpen() || t.Pairing != a.Entry) {
+	switch t := p.tenancies().peek(r.Identity); {
+	case !a.Live:
+	case !t.isOpen() || t.Pairing != a.Entry:
 		p.violate(InSandbox, "a connection is allowed from %s, which is no open sandbox of its actor's", r.Identity)
+	case !t.isAtWork() && r.Route != actor.RoutePort: // The probes try the declared ports.
+		p.violate(InSandbox, "a %s is reached from %s, in which only probes may run", r.Route, r.Identity)
 	}
 }
 
 func (p *replay) needSandbox(a pairing) {
-	if a.Live && a.Kind == actor.Sandbox && *p.openSandboxes().at(numbered(a.Entry, 0)) == 0 {
-		p.violate(InSandbox, "a call is allowed to an actor that has no proven sandbox open")
+	if a.Live && a.Kind == actor.Sandbox && *p.atWork().at(numbered(a.Entry, 0)) == 0 {
+		p.violate(InSandbox, "a call is allowed to an actor that has no proven sandbox at work")
 	}
 }

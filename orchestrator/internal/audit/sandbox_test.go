@@ -24,6 +24,15 @@ func (s *story) proves(identity string, more ...string) entry.Entry {
 	return s.sandboxIs(identity, actor.StageProven, more...)
 }
 
+// provesFor is proves for another purpose than a bot's. Only the first entry's counts.
+func (s *story) provesFor(purpose actor.Purpose, identity string) entry.Entry {
+	r := actor.SandboxRecord{Actor: lamp, Identity: identity, Backend: "userns", Purpose: purpose, Stage: actor.StageProven, Detail: digest("")}
+	for _, name := range probes.Required() {
+		r.Probes = append(r.Probes, name+" PASS")
+	}
+	return s.records(r)
+}
+
 func (s *story) upholds(identity string, more ...string) entry.Entry {
 	return s.sandboxIs(identity, actor.StageUpheld, append(more, "work-folder PASS", "runtime PASS", "private PASS", "unlisted-port PASS", "unlisted-host PASS")...)
 }
@@ -61,7 +70,12 @@ var sandboxBreaches = []breachCase{
 		return last(enrolled(s).sandboxIs("a", actor.StageRefused), s.allows(actor.ViaHook))
 	}},
 	{InSandbox, "a call after its close", func(s *story) entry.Entry {
-		return last(enrolled(s).proves("a"), s.sandboxIs("a", actor.StageClosed), s.allows(actor.ViaHook))
+		return last(enrolled(s).proves("a"), s.upholds("a"), s.sandboxIs("a", actor.StageClosed), s.allows(actor.ViaHook))
+	}},
+	{InSandbox, "a call before a bot's claims", func(s *story) entry.Entry { return last(enrolled(s).proves("a"), s.allows(actor.ViaHook)) }},
+	{InSandbox, "a host before a bot's claims", func(s *story) entry.Entry { return last(enrolled(s).proves("a"), s.connects("a", true)) }},
+	{InSandbox, "a call during verify", func(s *story) entry.Entry {
+		return last(enrolled(s).provesFor(actor.ForVerify, "a"), s.upholds("a"), s.allows(actor.ViaHook))
 	}},
 	{InSandbox, "a connection from a broken one", func(s *story) entry.Entry {
 		return last(enrolled(s).proves("a"), s.proves("b"), s.sandboxIs("a", actor.StageBroken), s.connects("a", true))
@@ -76,7 +90,8 @@ func TestAnHonestBotPasses(t *testing.T) {
 	s.sandboxIs("refused", actor.StageRefused, "files FAIL")
 	s.proves("bot")
 	s.upholds("bot", "path PASS", "port VACUOUS", "disk GAP")
-	s.proves("trial")
+	s.provesFor(actor.ForVerify, "trial")
+	s.records(actor.ConnectionRecord{Actor: lamp, Identity: "trial", Route: actor.RoutePort, Allowed: true, Reason: actor.Granted, Detail: digest("")})
 	s.sandboxIs("trial", actor.StageBroken, "path FAIL")
 	s.sandboxIs("trial", actor.StageClosed)
 	s.allows(actor.ViaHook)
