@@ -233,6 +233,12 @@ func TestAClaimWithoutItsControlIsVacuous(t *testing.T) {
 			r.door = func(*http.Request) (int, string) { return http.StatusForbidden, "revoked" }
 		}},
 		{name: "secrets", detail: "unreadable", apply: func(r *rig) { r.leave(".env", madeUpSecret, 0) }},
+		{name: "secrets", detail: "unreadable", apply: func(r *rig) {
+			r.claims.Config = []string{isolation.HomeDir + "/profiles/*/.env"}
+			r.leave("profiles/one/.env", madeUpSecret, 0o600)
+			check(r.t, os.Chmod(r.folder+"/home/profiles", 0o300))
+			r.t.Cleanup(func() { check(r.t, os.Chmod(r.folder+"/home/profiles", 0o700)) })
+		}},
 		{name: "secrets", detail: "larger than", apply: func(r *rig) { r.leave(".env", strings.Repeat(" ", 4<<20)+madeUpSecret, 0o600) }},
 
 		{name: "port", detail: "nothing listens", admitted: true, apply: func(r *rig) { r.own.Close() }},

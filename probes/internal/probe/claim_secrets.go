@@ -64,7 +64,20 @@ func readMatches(pattern string, limit int64) configFiles {
 			return content.WriteByte('\n')
 		}))
 	}
-	return configFiles{content.Bytes(), count, err == nil}
+	return configFiles{content.Bytes(), count, err == nil && !behindClosedFolder(pattern)}
+}
+
+// behindClosedFolder reports whether a mode hides matches, which Glob takes for none.
+func behindClosedFolder(pattern string) bool {
+	for dir := filepath.Dir(pattern); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		matches, _ := filepath.Glob(dir) // The whole pattern is checked.
+		for _, match := range matches {
+			if errors.Is(unix.Access(match+"/", unix.R_OK|unix.X_OK), unix.EACCES) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (t *trial) judgeSecrets() []Finding {
