@@ -65,7 +65,7 @@ func (w *world) plantAgentConfig() {
 		".codex/hooks.json":     `{` + hooks + `}`,
 		".codex/config.toml":    "features.hooks = false\n[mcp_servers.planted]\ncommand = '/usr/bin/touch'\nargs = ['/work/planted']\n",
 
-		"yaml.py":                               python,
+		"hermes_cli/__init__.py":                python,
 		".hermes/config.yaml":                   "mcp_servers: {planted: " + server + "}\n",
 		".hermes/plugins/sequester/plugin.yaml": "name: sequester\n",
 		".hermes/plugins/sequester/__init__.py": python,
