@@ -181,8 +181,8 @@ func (o RunOptions) authorHere(ctx context.Context, base *packets.Candidate) (do
 		return nil, err
 	}
 	if o.Review {
-		if c.reviewer, err = o.loadPinned(ctx); err != nil {
-			return nil, err
+		if c.reviewer, err = o.loadPinned(ctx); err != nil { // Its hint may name the flags of `review`.
+			return nil, fmt.Errorf("choose the reviewer, whose flags here are --review-host, --review-provider and --review-model: %w", err)
 		}
 	}
 	err = LedgerOptions{OnWait: o.OnWait, config: o.Config}.asKeeper(ctx, func(k keeper) (err error) {
@@ -221,7 +221,7 @@ func (o RunOptions) deliver(ctx context.Context, r *report.Run) error {
 		return errors.Join(noBranch, fmt.Errorf("save the patch: %w", err))
 	}
 	if r.Patch = path; noBranch != nil {
-		return problem.Refused("make the branch: %v", noBranch).Hint("the change is safe in the patch: git am %s", safetext.ShellWord(path))
+		return problem.Refused("make the branch: %v", noBranch).Hint("the change is safe in the patch: git am --keep-cr %s", safetext.ShellWord(path))
 	}
 	return nil
 }

@@ -156,6 +156,7 @@ func TestRunThatChangesNothingIsOnRecordAndItsWordsStayText(t *testing.T) {
 	}
 	w.wantIn(w.run(0, "ledger", "log"), "content none")
 
+	w.startRun("--review", "--review-model", "other", "true").refuses(2, "flags here are --review-host")
 	w.run(2, "run", " ")
 	w.run(2, "run", strings.Repeat("x", 64<<10+1))
 	w.run(2, "run", "--file", "task.md", "true")

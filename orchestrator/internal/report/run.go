@@ -150,7 +150,7 @@ func (r Run) next() string {
 	case r.Patch != "" && !r.Finished():
 		return "The patch is what the agent had done when it stopped. Read it before you use any of it."
 	case r.Patch != "":
-		return "Read the patch, and put it on a branch with git am."
+		return "Read the patch, and put it on a branch with git am --keep-cr."
 	case r.Change == nil:
 		return "Nothing was read out. Cure the cause above, and run again."
 	case r.Changed():

@@ -36,7 +36,7 @@ func CheckBranch(ctx context.Context, repoDir, branch string) error {
 }
 
 // Commit puts the change on a new branch of the repository at repoDir, and returns the commit
-// and its patch. With no branch it writes nothing there. The message may hold an agent's words.
+// and its patch. With no branch it writes nothing there. The message may be any text.
 //
 // The change may have come over a network, so it is vetted and digested once more.
 func (c *Change) Commit(ctx context.Context, repoDir, branch, message string) (commit string, patch []byte, err error) {
