@@ -85,20 +85,22 @@ func (c comparison) addColumn(heading string) {
 	c[0][len(c[0])-1] = heading
 }
 
-// set fills a cell of the last column. A new row goes after the others of its kind.
+// set fills a cell of the last column. A new row goes after the others of its kind, or else
+// after those of the kind that this column had last.
 func (c *comparison) set(kind, what, value string) {
 	last := len((*c)[0]) - 1
-	at := len(*c)
+	end, previous := map[string]int{}, ""
 	for i, row := range *c {
-		switch {
-		case row[0] == kind && row[1] == what && row[last] == absentCell:
+		if row[0] == kind && row[1] == what && row[last] == absentCell {
 			row[last] = value
 			return
-		case row[0] == kind:
-			at = i + 1
+		}
+		if end[row[0]] = i + 1; row[last] != absentCell {
+			previous = row[0]
 		}
 	}
-	*c = slices.Insert(*c, at, slices.Concat([]string{kind, what}, slices.Repeat([]string{absentCell}, last-2), []string{value}))
+	row := slices.Concat([]string{kind, what}, slices.Repeat([]string{absentCell}, last-2), []string{value})
+	*c = slices.Insert(*c, cmp.Or(end[kind], end[previous]), row)
 }
 
 func (c comparison) filled() [][]string {

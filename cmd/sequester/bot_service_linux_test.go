@@ -193,7 +193,7 @@ func (b *standInBot) wantFleet() {
 	table := func() string { return strings.Join(strings.Fields(b.run(0, "bot", "fleet")), " ") }
 	shown := table()
 	b.wantIn(shown, "ada running hermes 0.19.0 openai-chat/scripted-model proven 2", "bob stopped hermes 0.19.0 openai-chat/other never", "cy stopped ? ? never",
-		"bob is not ready", "cy.yaml, line 2", "BOUNDARY ada bob", fmt.Sprintf("port %d calendar -", b.port), "host example.com:443 - yes", "CLAIM ada", "network PASS")
+		"bob is not ready", "cy.yaml, line 2", "BOUNDARY ada bob", fmt.Sprintf("- write host example.com:443 - yes port %d calendar -", b.port), "CLAIM ada", "network PASS")
 	if strings.Contains(shown, "CHANGED") || strings.Contains(shown, "\x1b") {
 		b.Errorf("%q", shown)
 	}

@@ -64,12 +64,14 @@ function sideBySide(heading, bots, entriesOf) {
   const columns = bots.map((bot) => ({ name: bot.name, entries: entriesOf(bot) })).filter(({ entries }) => entries.length);
   /** @type {{kind: string, what: string, cells: Child[]}[]} */
   const rows = [];
+  /** @param {string | undefined} kind */
+  const endOf = (kind) => rows.findLastIndex((r) => r.kind === kind) + 1;
   columns.forEach(({ entries }, column) => {
-    for (const { kind, what, cell } of entries) {
+    entries.forEach(({ kind, what, cell }, i) => {
       let line = rows.find((r) => r.kind === kind && r.what === what && !r.cells[column]);
-      if (!line) rows.splice(rows.findLastIndex((r) => r.kind === kind) + 1 || rows.length, 0, (line = { kind, what, cells: [] }));
+      if (!line) rows.splice(endOf(kind) || endOf(entries[i - 1]?.kind), 0, (line = { kind, what, cells: [] }));
       line.cells[column] = cell;
-    }
+    });
   });
   const shown = rows.map(({ kind, what, cells }) =>
     row(what ? [el("span", "muted", kind), " ", code(what)] : kind, ...columns.map((_, i) => cells[i] ?? el("span", { class: "muted", role: "img", "aria-label": "none" }, "–"))));
