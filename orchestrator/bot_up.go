@@ -137,7 +137,7 @@ func superviseDaemon(ctx context.Context, out *supervise.Output, lost func()) (s
 			}
 		})
 		if err != nil && !answered {
-			return problem.Refused("it did not start: %v", err).Hint("its own words are above") //nolint:errorlint // No restart cures this crash.
+			return problem.Refused("it did not start: %v", err).Hint("its own words are above") // No restart cures this crash.
 		}
 		return err
 	}}}, func(service, text string) { out.Add(service + ": " + text) })

@@ -74,7 +74,7 @@ func (r *Registry) serve(life context.Context, l *lease, open Open, holder *hold
 	g, err := open(life, printed)
 	switch close(opened); {
 	case err != nil && life.Err() != nil:
-		return nil //nolint:nilerr // It failed because it was stopped.
+		return nil // It failed because it was stopped.
 	case err != nil:
 		return err
 	}
@@ -89,20 +89,22 @@ func (r *Registry) serve(life context.Context, l *lease, open Open, holder *hold
 
 // mind runs the gateway's task until it has ended.
 func (l *lease) mind(life context.Context, g *Gateway) error {
-	returned := make(chan error, 1)
+	returned := make(chan struct{})
+	var end error
 	go func() {
+		defer close(returned)
 		_, err := g.Call(life, g.Task, g.Input)
-		returned <- cmp.Or(err, errors.New("the gateway ended by itself"))
+		end = cmp.Or(err, errors.New("the gateway ended by itself"))
 	}()
 	pulse := time.NewTicker(time.Second)
 	defer pulse.Stop()
 	for running := true; running; {
 		select {
-		case err := <-returned:
+		case <-returned:
 			if life.Err() != nil {
 				return nil
 			}
-			return supervise.Crash("%w", errors.Join(err, g.LimitReached()))
+			return supervise.Crash("%w", errors.Join(end, g.LimitReached()))
 		case <-pulse.C:
 			if g.Evicted() {
 				l.stop(problem.Refused("the actor %s was removed", l.Bot).Hint("`sequester bot provision %s` tells how to go on", l.Bot))

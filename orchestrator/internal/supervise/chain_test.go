@@ -151,7 +151,9 @@ func TestRemoteReachesTheChain(t *testing.T) {
 		t.Error(got, err)
 	}
 	s.stop()
-	<-s.ended
+	if err := <-s.ended; err != nil {
+		t.Error(err)
+	}
 	if err := socket.Restart(t.Context(), []string{"a"}); err == nil || !strings.Contains(problem.Hints(err)[0], "bot up") {
 		t.Error(err)
 	}
