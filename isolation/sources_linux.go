@@ -28,6 +28,10 @@ func resolveMounts(mounts []Mount, programs []string) ([]layout.Bind, error) {
 			return nil, problem.Input("mount source for %s: %s is neither a file nor a folder", m.Target, m.Source)
 		case !t.info.IsDir() && layout.Replaceable(m.Target):
 			return nil, problem.Input("mount source for %s: %s is not a folder", m.Target, m.Source)
+		case t.info.Mode()&unix.S_IXUSR == 0 && layout.Replaceable(m.Target):
+			// A sandbox can leave it so. A backend's own error would pass for a fault of the machine's.
+			return nil, problem.Refused("%s is closed to its owner, so the sandbox cannot enter %s", m.Source, m.Target).
+				Hint("open it with `chmod u+rwx`")
 		}
 		binds[i], trails[i] = layout.Bind{Source: t.end, Target: m.Target, Writable: m.Writable}, t
 	}

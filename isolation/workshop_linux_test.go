@@ -280,3 +280,13 @@ func leaveOrphans(count string) error {
 	}
 	return err
 }
+
+func TestAClosedWorkFolderIsNotBlamedOnTheMachine(t *testing.T) {
+	folder, boundary := isolationtest.Workshop(t)
+	if err := os.Chmod(folder+"/work", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := isolation.Launch(t.Context(), boundary, isolation.Options{}); err == nil || !strings.Contains(err.Error(), folder+"/work is closed") {
+		t.Errorf("got %v", err)
+	}
+}
