@@ -101,12 +101,15 @@ func (t *trial) judgeSecrets() []Finding {
 	missing := func(variable string) bool { return !slices.Contains(seen.Environment, variable) }
 	f.control(!slices.ContainsFunc(t.asked.Declared.Env, missing), "the declared variables were not all read")
 	var count int
+	var unread []string
 	for i, pattern := range t.claims.Config {
-		whole := i < len(seen.Files) && seen.Files[i].Whole
-		if f.control(whole, fmt.Sprintf("%s is unreadable, or larger than %d MiB", pattern, maxConfigBytes>>20)); whole {
+		if i < len(seen.Files) && seen.Files[i].Whole {
 			count += seen.Files[i].Count
+		} else {
+			unread = append(unread, pattern)
 		}
 	}
+	f.control(len(unread) == 0, fmt.Sprintf("unreadable, or larger than %d MiB: %s", maxConfigBytes>>20, strings.Join(unread, ", ")))
 	f.Proof = fmt.Sprintf("none of %d keys and secrets is in the environment or in %d config files", len(t.claims.Secrets)-len(unset), count)
 	return append([]Finding{f}, findings...)
 }
