@@ -35,13 +35,3 @@ func (p Policy) Telegram() (Service, bool) {
 	}
 	return p.Services[i], true
 }
-
-// Secrets returns the names of the secrets that the services use, sorted.
-func (p Policy) Secrets() []string {
-	var names []string
-	for _, s := range p.Services {
-		names = append(names, s.Secret)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}

@@ -53,9 +53,6 @@ func TestDecodeReadsEveryKey(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
-	if names := strings.Join(got.Secrets(), " "); names != "bot-token forge_token k" {
-		t.Errorf("secrets: %s", names)
-	}
 	if p, err := Decode(nil); err != nil || !p.Empty() || got.Empty() {
 		t.Errorf("no block gives %+v, %v", p, err)
 	}
