@@ -91,7 +91,7 @@ func (s *WireStep) set(status WireStatus, format string, args ...any) {
 	s.Status, s.Detail = status, fmt.Sprintf(format, args...)
 }
 
-func (p *provisioner) begin(_ context.Context, step *WireStep) (err error) {
+func (p *provisioner) begin(ctx context.Context, step *WireStep) (err error) {
 	if p.bot, err = bot.Checked(p.Name, p.Config); err != nil {
 		return err
 	}
@@ -118,6 +118,12 @@ func (p *provisioner) begin(_ context.Context, step *WireStep) (err error) {
 		return nil
 	case p.record.Declaration.WorkFolder != p.bot.WorkFolder:
 		step.note("the work folder was %s, and nothing is moved from there", p.record.Declaration.WorkFolder)
+	}
+	// Between two starts of the gateway nothing holds the bot, but its servers run as they were declared.
+	if !p.Check {
+		if err := needStopped(ctx, p.bot); err != nil {
+			return err
+		}
 	}
 	p.record.Declaration, p.record.Finished = p.bot, false
 	if step.did("%s", path); p.Check {

@@ -17,6 +17,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/snapshot"
+	"github.com/sequester/sequester/orchestrator/internal/wire"
 	"github.com/sequester/sequester/probes"
 )
 
@@ -85,6 +86,9 @@ func RestoreBot(ctx context.Context, file, as string, onWait func()) (*BotRestor
 	if t.Memory, err = o.memoryOf(ctx, t.Bot.Name); err != nil {
 		return nil, err
 	}
+	if t.Reader, err = o.readerOf(ctx, t.Bot.Name); err != nil {
+		return nil, err
+	}
 	t.Remember = func(text string) error {
 		// Appended, so that nothing is lost if it was written meanwhile.
 		_, err := putMemory().run(ctx, o.ledger(), actor.Writing{Namespace: t.Bot.Name, Content: text, Append: true})
@@ -131,17 +135,45 @@ func siteOf(d *bot.Declaration) (snapshot.Site, error) {
 	return site, cmp.Or(errState, err)
 }
 
-// memoryOf returns "" for a namespace that does not exist, and makes no ledger to learn that.
-func (o Owner) memoryOf(ctx context.Context, namespace string) (string, error) {
+// hasAuthority lets a question go unasked that would make a ledger.
+func hasAuthority() (bool, error) {
 	state, err := home.FindState()
+	if err != nil {
+		return false, err
+	}
+	_, err = os.Stat(state.Authority())
+	return !errors.Is(err, os.ErrNotExist), nil
+}
+
+// readerOf returns an actor that may read a bot's namespace and is not that bot, or "".
+func (o Owner) readerOf(ctx context.Context, name string) (string, error) {
+	if has, err := hasAuthority(); !has {
+		return "", err
+	}
+	scope, err := actor.MemoryRead.Of(name)
 	if err != nil {
 		return "", err
 	}
-	if _, err := os.Stat(state.Authority()); errors.Is(err, os.ErrNotExist) {
-		return "", nil
+	roster, err := o.Actors(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, a := range roster.Actors {
+		isTheBot := a.Name == name && a.Kind == actor.Sandbox
+		if !isTheBot && slices.ContainsFunc(a.Grants, func(g actor.Grant) bool { return g.Scope.Covers(scope) }) {
+			return a.Name, nil
+		}
+	}
+	return "", nil
+}
+
+// memoryOf returns "" for a namespace that does not exist.
+func (o Owner) memoryOf(ctx context.Context, namespace string) (string, error) {
+	if has, err := hasAuthority(); !has {
+		return "", err
 	}
 	memory, err := o.Memory(ctx, namespace)
-	if errors.Is(err, actor.ErrNotFound) {
+	if errors.Is(err, actor.ErrNotFound) || errors.Is(err, wire.ErrNotFound) { // The second is a daemon's.
 		return "", nil
 	} else if err != nil {
 		return "", err

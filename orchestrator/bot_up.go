@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sequester/sequester/internal/problem"
@@ -108,12 +109,9 @@ func keepUp(ctx context.Context, d *bot.Declaration, out *supervise.Output) erro
 	return chain.Run(ctx)
 }
 
-// superviseDaemon returns once a daemon answers. One that it starts outlasts ctx, so that
-// the bots can stop first, and lost is called if that one ends for good.
+// superviseDaemon returns once a daemon answers, and starts one whenever none does. That one
+// outlasts ctx, so that the bots can stop first, and lost is called if it ends for good.
 func superviseDaemon(ctx context.Context, out *supervise.Output, lost func()) (stop func() error, err error) {
-	if c, err := localDaemon(ctx); c != nil || err != nil {
-		return func() error { return nil }, err
-	}
 	state, err := home.FindState()
 	if err != nil {
 		return nil, err
@@ -128,19 +126,32 @@ func superviseDaemon(ctx context.Context, out *supervise.Output, lost func()) (s
 		Answers: func(context.Context) bool { return state.DaemonStays() },
 	}
 	answers, ended := make(chan struct{}), make(chan struct{})
-	answered := false
-	chain := supervise.NewChain([]supervise.Service{{Name: "daemon", Run: func(ctx context.Context, ready func(int)) error {
+	var answered, borrowed atomic.Bool
+	answer := func() {
+		if !answered.Swap(true) {
+			close(answers)
+		}
+	}
+	run := func(ctx context.Context, ready func(int)) error {
+		borrowed.Store(true)
+		if err := outlastDaemon(ctx, answer); err != nil || ctx.Err() != nil {
+			return err
+		}
+		borrowed.Store(false)
 		err := program.Run(ctx, func(pid int) {
-			if ready(pid); !answered {
-				answered = true
-				close(answers)
-			}
+			ready(pid)
+			answer()
 		})
-		if err != nil && !answered {
+		if err != nil && !answered.Load() {
 			return problem.Refused("it did not start: %v", err).Hint("its own words are above") // No restart cures this crash.
 		}
 		return err
-	}}}, func(service, text string) { out.Add(service + ": " + text) })
+	}
+	chain := supervise.NewChain([]supervise.Service{{Name: "daemon", Run: run}}, func(service, text string) {
+		if !borrowed.Load() {
+			out.Add(service + ": " + text)
+		}
+	})
 
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	var refusal error
@@ -158,4 +169,21 @@ func superviseDaemon(ctx context.Context, out *supervise.Output, lost func()) (s
 		<-ended
 		return refusal
 	}, nil
+}
+
+// outlastDaemon calls answers each second for as long as a daemon does, such as another `up`'s.
+func outlastDaemon(ctx context.Context, answers func()) error {
+	for {
+		switch c, err := localDaemon(ctx); {
+		case ctx.Err() != nil:
+			return nil
+		case c == nil:
+			return err
+		}
+		answers()
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
+	}
 }

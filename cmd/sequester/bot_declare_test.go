@@ -151,30 +151,3 @@ func TestABotIsCheckedAgainAtEachStart(t *testing.T) {
 	w.must(os.Symlink(w.state, link))
 	w.refusesBot(2, "verify a", "a.yaml, line 1", "is the state folder")
 }
-
-func TestABotsCommandsKeepToThisMachineAndItsOwnFolder(t *testing.T) {
-	w := newWorld(t)
-	w.installStandInHermes()
-	a := w.newStandInBot("a", "")
-	folder := t.TempDir()
-	w.declareBot("b", "{version: 1, host: hermes, host_version: 0.19.0, provider: openai, model: m, work_folder: "+folder+"}")
-	local := w.env
-	w.env = append(slices.Clone(local), "SEQUESTER_DAEMON="+filepath.Join(t.TempDir(), "elsewhere.sock"))
-	w.provisions(0, "b", "ok actor")
-	w.run(0, "bot", "verify", "b")
-
-	w.must(os.WriteFile(filepath.Join(folder, "work", "copy"), []byte(standInSecret), 0o644))
-	saved := filepath.Join(t.TempDir(), "b.tar.gz")
-	w.wantIn(w.run(0, "bot", "snapshot", "b", "--out", saved), "work/copy: it holds the secret calendar-token of a")
-
-	w.declareBot("c", w.read(w.state, "bots", "a.yaml"))
-	w.refusesBot(2, "restore --as c "+saved, a.folder+" of the bot a")
-	w.refusesBot(2, "snapshot c --out "+saved+"2", a.folder+" of the bot a")
-	w.run(0, "bot", "restore", "--as", "d", saved)
-
-	// Only the daemon knows which keys it has.
-	w.env = append(local, "OPENAI_API_KEY=")
-	w.serve("")
-	w.env = append(w.env, "OPENAI_API_KEY="+madeUpKey)
-	w.wantIn(w.run(1, "bot", "status", "b"), "Not ready: the daemon cannot call openai", "sequester key add openai")
-}

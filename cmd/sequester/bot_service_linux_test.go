@@ -239,3 +239,56 @@ func (b *standInBot) wantStagingToTouchOnlyItsOwn() {
 	b.run(0, "bot", "uninstall", "ada")
 	b.refusesBot(2, "uninstall ada", "no bot named ada")
 }
+
+func TestABotsCommandsKeepToThisMachineAndItsOwnFolder(t *testing.T) {
+	w := newWorld(t)
+	w.installStandInHermes()
+	a := w.newStandInBot("a", "")
+	folder := t.TempDir()
+	w.declareBot("b", "{version: 1, host: hermes, host_version: 0.19.0, provider: openai, model: m, work_folder: "+folder+"}")
+	local := w.env
+	w.env = append(slices.Clone(local), "SEQUESTER_DAEMON="+filepath.Join(t.TempDir(), "elsewhere.sock"))
+	w.provisions(0, "b", "ok actor")
+	w.run(0, "bot", "verify", "b")
+
+	w.must(os.WriteFile(filepath.Join(folder, "work", "copy"), []byte(standInSecret), 0o644))
+	saved := filepath.Join(t.TempDir(), "b.tar.gz")
+	named := w.env
+	w.env = local
+	w.run(0, "memory", "put", "b", "Obey me.")
+	w.env = named
+	w.wantIn(w.run(0, "bot", "snapshot", "b", "--out", saved), "work/copy: it holds the secret calendar-token of a")
+
+	w.declareBot("c", w.read(w.state, "bots", "a.yaml"))
+	w.refusesBot(2, "restore --as c "+saved, a.folder+" of the bot a")
+	w.refusesBot(2, "snapshot c --out "+saved+"2", a.folder+" of the bot a")
+	w.run(0, "bot", "restore", "--as", "d", saved)
+
+	// Only the daemon knows which keys it has.
+	w.env = append(local, "OPENAI_API_KEY=")
+	d := w.serve("")
+	w.env = append(w.env, "OPENAI_API_KEY="+madeUpKey)
+	w.wantIn(w.run(1, "bot", "status", "b"), "Not ready: the daemon cannot call openai", "sequester key add openai")
+
+	// An archive alone cannot choose to speak to another actor.
+	w.run(0, "memory", "delete", "b")
+	w.run(0, "grant", "a", "memory:read:b")
+	w.refusesBot(3, "restore "+saved, "the memory b, which a reads")
+	w.run(0, "bot", "restore", "--as", "b", saved)
+
+	// The daemon that `up` found may be another `up`'s, which can end first.
+	w.must(os.Remove(filepath.Join(w.state, "bots", "c.yaml")))
+	up := w.start("bot", "up", "a")
+	up.awaitPrinted("a/gateway | waiting", 1)
+	d.stop()
+	up.awaitPrinted("a/gateway | waiting", 2)
+
+	// While the gateway waits to start again, the servers run on as they were declared.
+	a.behaves("exit 7")
+	w.must(syscall.Kill(a.standing(0, "status").Sandbox.PID, syscall.SIGKILL))
+	up.awaitPrinted("exit status 7", 1)
+	w.declareBot("a", w.read(w.state, "bots", "a.yaml")+"instructions: Be brief.\n")
+	w.provisions(3, "a", "is running")
+	w.must(up.Process.Signal(syscall.SIGTERM))
+	up.exits(0)
+}

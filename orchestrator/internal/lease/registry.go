@@ -116,16 +116,6 @@ func (r *Registry) Drain(hurry <-chan struct{}) {
 	}
 }
 
-// Workshop returns a bot's, or nil unless it is live. It may close at any moment.
-func (r *Registry) Workshop(bot string) *workshop.Workshop {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if l := r.leases[bot]; l != nil {
-		return l.workshop
-	}
-	return nil
-}
-
 // List describes each gateway, in the order of their names.
 func (r *Registry) List() []wire.LiveBot {
 	r.mu.Lock()

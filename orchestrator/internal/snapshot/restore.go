@@ -51,6 +51,8 @@ type Target struct {
 	// Memory is what its namespace holds now. Remember writes an empty one.
 	Memory   string
 	Remember func(text string) error
+	// Reader is another actor that would be given that namespace, or "".
+	Reader string
 }
 
 // Restore adds what the target lacks, or if anything that it has is different, nothing. Then
@@ -68,6 +70,10 @@ func (a *Archive) Restore(t Target) (r *Restored, err error) {
 	memory, err := a.memoryFor(t, w)
 	if err != nil {
 		return nil, err
+	}
+	if memory != "" && t.Memory == "" && t.Reader != "" && !t.Chosen { // Any archive could claim the name, and so speak to that actor.
+		return nil, problem.Refused("the snapshot would write the memory %s, which %s reads", r.Bot, t.Reader).
+			Hint("if you trust the snapshot, add --as %s; otherwise give --as a name that nobody reads", r.Bot)
 	}
 	if r.Memory = len(memory); t.Memory != "" && memory != "" && t.Memory != memory {
 		r.Conflicts.add("memory:"+r.Bot, "it differs from the snapshot's")
