@@ -28,7 +28,7 @@ func converse(_ context.Context, input []byte) ([]byte, error) {
 	address, text, _ := strings.Cut(string(input), " ")
 	conn, err := net.Dial("tcp", address)
 	if err != nil {
-		return []byte(err.Error()), nil
+		return []byte(err.Error()), nil //nolint:nilerr // A refused connection is the answer.
 	}
 	kept = append(kept, conn)
 	fmt.Fprint(conn, text)
