@@ -21,11 +21,14 @@ import (
 	"github.com/sequester/sequester/probes"
 )
 
-// The reports of SnapshotBot and RestoreBot.
+// These are internal types, and so serve only the command.
 type (
+	// BotSnapshot is SnapshotBot's report.
 	BotSnapshot = snapshot.Taken
-	BotRestore  = snapshot.Restored
-	BotNotes    = snapshot.List
+	// BotRestore is RestoreBot's.
+	BotRestore = snapshot.Restored
+	// BotNotes is a list in either.
+	BotNotes = snapshot.List
 )
 
 // SnapshotBot saves a bot that is not running to a new file; with "", to one named by the time.

@@ -176,7 +176,7 @@ func outlastDaemon(ctx context.Context, answers func()) error {
 	for {
 		switch c, err := localDaemon(ctx); {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // It was asked to stop.
 		case c == nil:
 			return err
 		}

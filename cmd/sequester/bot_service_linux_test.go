@@ -265,7 +265,7 @@ func TestABotsCommandsKeepToThisMachineAndItsOwnFolder(t *testing.T) {
 	w.run(0, "bot", "restore", "--as", "d", saved)
 
 	// Only the daemon knows which keys it has.
-	w.env = append(local, "OPENAI_API_KEY=")
+	w.env = append(slices.Clone(local), "OPENAI_API_KEY=")
 	d := w.serve("")
 	w.env = append(w.env, "OPENAI_API_KEY="+madeUpKey)
 	w.wantIn(w.run(1, "bot", "status", "b"), "Not ready: the daemon cannot call openai", "sequester key add openai")
