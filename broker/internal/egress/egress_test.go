@@ -200,6 +200,15 @@ func TestEachHalfOfATunnelClosesAlone(t *testing.T) {
 	r.want(string(greeting)+" "+string(<-heard), "220 ready QUIT")
 }
 
+func TestAPortWhoseServerHasLeftIsNotConnected(t *testing.T) {
+	r := newRig(t, "ports: [8931]")
+	r.serveTCP("127.0.0.1:8931", func(conn *net.TCPConn) { fmt.Fprint(conn, "bye"); conn.Close() })
+	l := r.listen()
+	go r.ServePort(8931, l)
+	said, _ := io.ReadAll(struct{ io.Reader }{r.open(l.Addr())})
+	r.want(fmt.Sprint(string(said), " ", r.Connections()[8931]), "bye 0")
+}
+
 func TestOpenConnectionsEndWithTheActorOrTheDoor(t *testing.T) {
 	for name, end := range map[string]func(*rig){"removal": func(r *rig) { r.removed.Store(true) }, "close": func(r *rig) { r.Close() }} {
 		t.Run(name, func(t *testing.T) {

@@ -38,7 +38,7 @@ func (e *Egress) serveConnect(w http.ResponseWriter, r *http.Request) error {
 	}
 	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n") // The relay finds a client that has left.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	e.relay(client, server, func() error { return e.passOpening(d, early, client, server) })
+	e.relay(client, server, func() error { return e.passOpening(d, early, client, server) }, func() {})
 	return nil
 }
 
@@ -101,8 +101,8 @@ func (e *Egress) relayPort(port uint16, client net.Conn) {
 		return
 	}
 	e.count(port, 1)
-	defer e.count(port, -1)
-	e.relay(client, server, func() error { return nil })
+	// A server that has died leaves the client's half open, and that is no live connection.
+	e.relay(client, server, func() error { return nil }, sync.OnceFunc(func() { e.count(port, -1) }))
 }
 
 func (e *Egress) count(port uint16, change int) {
@@ -112,9 +112,9 @@ func (e *Egress) count(port uint16, change int) {
 }
 
 // relay copies both ways until both have ended, one has failed or the Egress ends. open runs
-// before the client's bytes flow, and the server's do not wait for it. Between two TCP
-// connections, io.Copy splices.
-func (e *Egress) relay(client, server net.Conn, open func() error) {
+// before the client's bytes flow, and the server's do not wait for it. ended is called as each
+// way ends. Between two TCP connections, io.Copy splices.
+func (e *Egress) relay(client, server net.Conn, open func() error, ended func()) {
 	cut := func() {
 		client.Close()
 		server.Close()
@@ -123,6 +123,7 @@ func (e *Egress) relay(client, server net.Conn, open func() error) {
 	defer context.AfterFunc(e.life, cut)()
 	pour := func(to, from net.Conn) {
 		_, err := io.Copy(to, from)
+		ended()
 		if half, ok := to.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
 			cut()
 		}
