@@ -1,9 +1,12 @@
 export CGO_ENABLED := 0
+# With one set of flags, the binary and the tests share what is compiled.
+export GOFLAGS += -trimpath
 
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
-# The packages that share state between goroutines.
-CONCURRENT := ./authority/... ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/... ./orchestrator/...
+# The libraries that could share state between goroutines.
+CONCURRENT = $(shell go list -f '{{$$p := .ImportPath}}{{range .Imports}}{{if eq . "sync" "sync/atomic" "context"}}{{$$p}} {{break}}{{end}}{{end}}' \
+	./authority/... ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/... ./orchestrator/...)
 FUZZ_TIME := 10s
 HOSTS := $(CURDIR)/.tools/hosts
 PEERS := $(CURDIR)/.tools/peers
@@ -11,7 +14,7 @@ PEERS := $(CURDIR)/.tools/peers
 .PHONY: build test test-interop test-console test-firmware test-peers test-ci-examples peers hosts test-unprivileged test-race test-faults lint cross fuzz bench
 
 build:
-	go build -trimpath -o bin/sequester ./cmd/sequester
+	go build -o bin/sequester ./cmd/sequester
 
 test:
 	go test -timeout 20m ./...
