@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"context"
 
+	"github.com/sequester/sequester/orchestrator/internal/berths"
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
@@ -20,6 +21,8 @@ type engine struct {
 	shared bool
 	// conceal, if set, takes this machine's paths out of a text.
 	conceal func(string) string
+	// berths is nil unless this is a daemon that offers terminals.
+	berths *berths.Registry
 }
 
 // order is a request for one job. Whoever made it has checked the asker's rights.

@@ -114,6 +114,10 @@ func (p *replay) apply(parsed entry.Entry) bool {
 		p.result(e)
 	case *entry.Hook:
 		p.hook(e)
+	case *entry.Terminal:
+		p.terminal(e)
+	case *entry.TerminalEnd:
+		p.terminalEnd(e)
 	case *entry.Submission:
 		p.submission(e)
 	case *entry.Repeat:

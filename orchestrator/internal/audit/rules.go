@@ -46,6 +46,9 @@ const (
 	TestOrder Rule = "test-order"
 	TestShown Rule = "test-shown"
 
+	TerminalOnce  Rule = "terminal-once"
+	TerminalShown Rule = "terminal-shown"
+
 	RestatementMatches Rule = "restatement"
 	RepeatMatches      Rule = "repeat"
 	GrantMatches       Rule = "grant"

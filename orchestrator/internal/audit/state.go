@@ -45,6 +45,9 @@ type job struct {
 	Test   string `json:",omitempty"`
 	Called bool   `json:",omitempty"`
 
+	// Attached is true once it or one of its seats has had a terminal.
+	Attached bool `json:",omitempty"`
+
 	// AuthorDue is true while a run has written its content, and it names none that did.
 	AuthorDue bool `json:",omitempty"`
 

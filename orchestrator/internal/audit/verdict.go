@@ -72,6 +72,7 @@ func (p *replay) closeReserved(j *job, end *entry.End, s receipt.Statement) entr
 		p.violateAt(p.index-1, RestatementMatches, "job %s has a reservation of its own, yet restates job %s", end.Job, end.Restates)
 	}
 	p.checkTestShown(j, end, s)
+	p.checkTerminalShown(j, end)
 	if j.Facts.Attempt == 0 {
 		return entry.Uncounted
 	}
@@ -114,7 +115,7 @@ func endingOf(j *job, reasons []string, authorizes bool) entry.Ending {
 		return entry.Authorized
 	case has(cancelled) && (j.Output || j.Decisions > 0 || j.Submissions > 0):
 		return entry.Abandoned
-	case has(reasonTestFailed), has(reasonTestUnfinished):
+	case has(reasonTestFailed), has(reasonTestUnfinished), has(terminalAttached):
 		return entry.Spent
 	case j.Submissions == 0 && (has(providerFault) || has(interrupted) || has(cancelled) || has(accountChanged) || has(tooLarge)):
 		return entry.Fault

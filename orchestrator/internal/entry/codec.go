@@ -24,7 +24,9 @@ type codec struct {
 func (c *codec) record(r Record) {
 	head := r.Header()
 	switch r.(type) {
-	case *Succession, *Assignment, *OfAuthority: // They belong to no job.
+	case *Succession, *Assignment, *OfAuthority, *TerminalEnd: // They belong to no job.
+	case *Terminal:
+		text(c, "job", &head.Job, optional(isJob))
 	default:
 		text(c, "job", &head.Job, isJob)
 	}

@@ -30,6 +30,8 @@ var samples = []string{
 	"sequester/vote/v1\njob J\nvote none\nreason provider_fault\ntime 1\n",
 	"sequester/test/v1\njob J\nidentity 0a1b\nruntime D\ntime 1\n",
 	"sequester/test-outcome/v1\njob J\noutcome failed\ndetail D\ntime 1\n",
+	"sequester/terminal/v1\njob J\nidentity 0a1b\ngrant D\nrequester D\nowner D\ntime 1\n",
+	"sequester/terminal-end/v1\ngrant D\nreason revoked\nin 3\nout 4096\ntime 1\n",
 	"sequester/run/v1\njob J\nidentity 0a1b\nactor D\nhost claude\nmodel D\nrepo D\nbase O\ntime 1\n",
 	"sequester/run-end/v1\njob J\noutcome budget_spent\ntree O\ncontent D\ntrace D\ntrace D\ntime 1\n",
 	"sequester/authorship/v1\njob J\nindependent yes\nrun J\nmodel D\ntime 1\n",

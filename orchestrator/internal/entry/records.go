@@ -58,6 +58,10 @@ func newRecord(typeLine string) Record {
 		return new(RunEnd)
 	case authorshipType:
 		return new(Authorship)
+	case terminalType:
+		return new(Terminal)
+	case terminalEndType:
+		return new(TerminalEnd)
 	case successionType:
 		return new(Succession)
 	}

@@ -65,6 +65,7 @@ type Evidence struct {
 	Hooks       []Hook        `json:"hooks,omitempty"`
 	Submissions []Submission  `json:"submissions,omitempty"`
 	Spend       *broker.Spend `json:"spend,omitempty"`
+	Terminals   []Terminal    `json:"terminals,omitempty"`
 
 	// Test is set once a sandbox is sought for the test that the policy requires.
 	Test *Test `json:"test,omitempty"`

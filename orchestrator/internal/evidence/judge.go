@@ -24,6 +24,7 @@ func (e *Evidence) Judge() {
 		e.demandSteps()
 		e.demandTest()
 	}
+	e.judgeTerminals()
 	e.judgeTest()
 	e.judgeAdmission()
 	e.judgePacket()

@@ -66,9 +66,10 @@ func (m *Member) MarshalJSON() ([]byte, error) {
 		Hooks       []Hook          `json:"hooks,omitempty"`
 		Submissions []Submission    `json:"submissions,omitempty"`
 		Spend       *broker.Spend   `json:"spend,omitempty"`
+		Terminals   []Terminal      `json:"terminals,omitempty"`
 	}{
 		m.Name, m.Job, m.Salt, m.Vote, m.Outvoted, m.Reasons, m.Policy, m.Host, m.Sandbox, m.Probes,
-		m.Calls, m.Decisions, m.Results, m.Hooks, m.Submissions, m.Spend,
+		m.Calls, m.Decisions, m.Results, m.Hooks, m.Submissions, m.Spend, m.Terminals,
 	})
 }
 

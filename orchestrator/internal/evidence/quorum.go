@@ -32,6 +32,7 @@ func (e *Evidence) judgePanel(whole bool) {
 		if whole { // Otherwise a failed step already explains what is missing.
 			m.demandSteps()
 		}
+		m.judgeTerminals()
 		m.castVote()
 		e.adopt(m, Reason.voidsPanel)
 	}

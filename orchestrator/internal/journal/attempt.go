@@ -172,7 +172,7 @@ func openValue(e *evidence.Evidence) ledger.Value {
 		Format: e.Format, Job: e.Job, Salt: e.Salt, Candidate: e.Candidate, Lineage: e.Lineage,
 		Attempt: e.Attempt, Round: e.Round, History: e.History, Origin: e.Origin, Admission: e.Admission, Policy: e.Policy,
 		Packet: evidence.Packet{Digest: e.Packet.Digest}, Host: e.Host, Sandbox: e.Sandbox, Probes: e.Probes,
-		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf, Test: outlineOfTest(e.Test), Authors: e.Authors,
+		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf, Test: outlineOfTest(e.Test), Authors: e.Authors, Terminals: e.Terminals,
 	}
 	for _, s := range e.Submissions {
 		outline.Submissions = append(outline.Submissions, outlineOf(s))

@@ -62,6 +62,8 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		set, err = replayRunEnd(e, read)
 	case *entry.Authorship:
 		set, err = replayAuthorship(e, read)
+	case *entry.Terminal:
+		set, claim, err = replayTerminal(e, read)
 	case *entry.Submission:
 		set, err = replaySubmission(e, read)
 	case *entry.Grant:

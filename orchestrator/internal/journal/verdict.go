@@ -90,7 +90,7 @@ func endingOf(e *evidence.Evidence) entry.Ending {
 		return entry.Authorized
 	case e.Has(evidence.Cancelled) && heard:
 		return entry.Abandoned
-	case e.Has(evidence.TestFailed, evidence.TestUnfinished):
+	case e.Has(evidence.TestFailed, evidence.TestUnfinished, evidence.TerminalAttached):
 		return entry.Spent
 	case !submitted && e.Has(evidence.ProviderFault, evidence.Interrupted, evidence.Cancelled, evidence.AccountChanged, evidence.TooLarge):
 		return entry.Fault
