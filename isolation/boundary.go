@@ -23,6 +23,9 @@ type Boundary struct {
 	// Writable makes a place to build and run programs: the working directory and
 	// /dev are tmpfs like HOME and /tmp, and files in all four can be run.
 	Writable bool
+	// Terminal allows Sandbox.OpenTerminal. It adds /dev/tty, which only a terminal's
+	// processes can open, and lets the filter pass the requests that a shell makes of it.
+	Terminal bool
 	// Ports are further ways out, like the door: see Sandbox.Port.
 	Ports  []uint16
 	Limits Limits

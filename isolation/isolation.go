@@ -29,7 +29,8 @@ const (
 
 // A Task is work that the init does on request. Processes that it starts are
 // killed when it returns, and their orphans are reaped while it runs. Its context
-// ends on Sandbox.Interrupt.
+// ends on Sandbox.Interrupt. It must start programs from its own goroutine: only
+// those are kept from looking into a Terminal's processes through /proc.
 type Task func(ctx context.Context, input []byte) ([]byte, error)
 
 // Main returns at once in an ordinary process. In a sandbox's init it serves

@@ -14,6 +14,7 @@ import (
 	"github.com/sequester/sequester/isolation/internal/seccomp"
 	"github.com/sequester/sequester/isolation/internal/self"
 	"github.com/sequester/sequester/isolation/internal/session"
+	"github.com/sequester/sequester/isolation/internal/wire"
 )
 
 func enter(tasks map[string]Task) {
@@ -62,6 +63,9 @@ func (s *Sandbox) start(ctx context.Context, config session.Config) (*Sandbox, e
 		return nil, err
 	}
 	s.session = started
+	s.openTerminal = func(ctx context.Context, shell wire.Shell, rows, cols uint16) (terminal, error) {
+		return started.OpenTerminal(ctx, shell, rows, cols)
+	}
 	s.info.Landlock, s.info.Cgroup, s.info.Seccomp = started.Landlock, started.CgroupVersion(), started.FilterDigest
 	return s, nil
 }
@@ -86,6 +90,9 @@ func planFor(b Boundary, limits Limits, chosen backend.Backend) (layout.Plan, er
 	if slices.ContainsFunc(b.Mounts, func(m Mount) bool { return m.Writable }) {
 		seccomp.ForbidSetID(profile)
 	}
+	if b.Terminal {
+		seccomp.AllowTerminal(profile)
+	}
 	var identity [16]byte
 	rand.Read(identity[:])
 	return layout.New(layout.Request{
@@ -95,6 +102,7 @@ func planFor(b Boundary, limits Limits, chosen backend.Backend) (layout.Plan, er
 		Env:       b.Env,
 		Proc:      b.Proc,
 		Writable:  b.Writable,
+		Terminal:  b.Terminal,
 		Ports:     b.Ports,
 		Seccomp:   profile,
 		Memory:    limits.Memory,

@@ -3,6 +3,8 @@ package isolation
 import (
 	"context"
 	"net"
+
+	"github.com/sequester/sequester/isolation/internal/wire"
 )
 
 // A Sandbox is a running, confined init. Its methods are safe for concurrent use.
@@ -11,6 +13,8 @@ type Sandbox struct {
 	info     Info
 	declared Declared
 	session  running
+
+	openTerminal func(ctx context.Context, shell wire.Shell, rows, cols uint16) (terminal, error)
 }
 
 // running is the part of a Sandbox that only Linux can provide.

@@ -37,8 +37,12 @@ func init() {
 	}
 }
 
-// MainIfInit returns at once, unless this process was started as an init.
+// MainIfInit returns at once, unless this process was started as an init, or by
+// one to become a terminal's shell.
 func MainIfInit[T ~func(context.Context, []byte) ([]byte, error)](tasks map[string]T) {
+	if len(os.Args) == 2 && os.Args[1] == starterFlag {
+		becomeShell()
+	}
 	if !isInit() {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
@@ -73,6 +74,42 @@ func enforceLandlock(t threads, abi int, grants []layout.Grant) error {
 		return ll.LandlockRestrictSelf(ruleset, flags|ll.FlagRestrictSelfTSync)
 	}
 	return t.call(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), uintptr(flags))
+}
+
+// threadApart returns a function that runs tasks, in turn, on a thread in a Landlock
+// domain of its own. That domain takes no file away. But no process can look into one
+// that is outside its domain, so /proc shows the tasks' programs neither the memory nor
+// the descriptors of a terminal's.
+func threadApart() (run func(task func()), err error) {
+	tasks, entered := make(chan func(), 1), make(chan error)
+	go func() {
+		runtime.LockOSThread() // for good; Go starts no other thread from a locked one
+		entered <- nestDomain()
+		for task := range tasks {
+			task()
+		}
+	}()
+	return func(task func()) { tasks <- task }, <-entered
+}
+
+func nestDomain() error {
+	abi := usableLandlock()
+	if abi == 0 {
+		return nil // the launcher then opens no terminal
+	}
+	// A domain must forbid something, and forbids moving files unless it says otherwise.
+	config := landlock.Config{HandledAccessFS: ll.AccessFSMakeBlock}
+	var rules []landlock.Rule
+	if landlockConfigs()[abi].HandledAccessFS&ll.AccessFSRefer != 0 {
+		config.HandledAccessFS |= ll.AccessFSRefer
+		rules = append(rules, landlock.PathAccess(ll.AccessFSRefer, "/"))
+	}
+	ruleset, flags, err := config.NewRulesetFD(rules...)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(ruleset)
+	return thisThread.call(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), uintptr(flags))
 }
 
 func rights(access layout.Access, folder bool) landlock.AccessFSSet {

@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +30,19 @@ func serve(channel *os.File, dispatch dispatcher) error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("become undumpable: %w", err)
 	}
-	if err := adoptEnvironment(channel); err != nil {
+	shells := newShells()
+	env, err := wire.ExpectJSON[wire.Environment](channel, wire.KindEnvironment, wire.MaxPayload)
+	if err == nil {
+		err = adoptEnvironment(env)
+	}
+	if err != nil {
 		return fmt.Errorf("set the environment: %w", err)
+	}
+	start := func(task func()) { go task() }
+	if env.TasksApart {
+		if start, err = threadApart(); err != nil {
+			return fmt.Errorf("keep tasks apart from a terminal: %w", err)
+		}
 	}
 	if err := wire.Write(channel, wire.KindReady, nil); err != nil {
 		return err
@@ -38,12 +50,15 @@ func serve(channel *os.File, dispatch dispatcher) error {
 	interrupt := func() {}
 	for {
 		reapUntilReadable()
-		kind, task, err := wire.Read(channel, wire.MaxPayload)
+		kind, task, passed, err := readFrame(channel)
 		switch {
 		case err != nil:
 			return fmt.Errorf("wait for a call: %w", err)
 		case kind == wire.KindInterrupt:
 			interrupt()
+			continue
+		case kind == wire.KindTerminal:
+			shells.start(passed)
 			continue
 		case kind != wire.KindCall:
 			return fmt.Errorf("got a frame of kind %d in place of a call", kind)
@@ -54,21 +69,43 @@ func serve(channel *os.File, dispatch dispatcher) error {
 		}
 		ctx, cancel := context.WithCancel(context.Background())
 		interrupt = cancel
-		go func() {
+		shells.allow(true)
+		start(func() {
 			defer cancel()
 			output, err := dispatch(ctx, string(task), input)
+			shells.allow(false)
 			killLeftovers()
 			if err := reply(channel, output, err); err != nil {
 				fmt.Fprintln(os.Stderr, "sandbox init: reply:", err)
 				unix.Exit(1)
 			}
-		}()
+		})
 	}
 }
 
+// readFrame also returns the descriptors that came with the frame.
+func readFrame(channel io.Reader) (kind wire.Kind, payload []byte, passed []int, err error) {
+	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace(2*4))
+	var n, controlSize int
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		n, controlSize, _, _, err = unix.Recvmsg(wire.ChannelFD, first, control, unix.MSG_CMSG_CLOEXEC)
+	}
+	if err != nil {
+		return 0, nil, nil, err
+	}
+	messages, err := unix.ParseSocketControlMessage(control[:controlSize])
+	if len(messages) > 0 {
+		passed, err = unix.ParseUnixRights(&messages[0])
+	}
+	if err == nil {
+		kind, payload, err = wire.Read(io.MultiReader(bytes.NewReader(first[:n]), channel), wire.MaxPayload)
+	}
+	return kind, payload, passed, err
+}
+
 // reapUntilReadable collects orphans, each of which would count against the process
-// limit, until the channel has news. They are the children of this thread, which
-// starts none, so WNOTHREAD leaves a task's own children to the task.
+// limit, until the channel has news. They are the children of this thread, which starts
+// only shells, so WNOTHREAD leaves a task's own children to the task.
 func reapUntilReadable() {
 	// An orphan's SIGCHLD ends the poll, unless it comes just before.
 	const atTheLatest = 1000 // milliseconds
@@ -85,11 +122,7 @@ func reapUntilReadable() {
 
 // adoptEnvironment removes only the variables that the init is known to start
 // with. Clearing them all would hide a leaking backend from the probes.
-func adoptEnvironment(channel io.Reader) error {
-	env, err := wire.ExpectJSON[wire.Environment](channel, wire.KindEnvironment, wire.MaxPayload)
-	if err != nil {
-		return err
-	}
+func adoptEnvironment(env wire.Environment) (err error) {
 	for _, name := range env.Unset {
 		err = errors.Join(err, os.Unsetenv(name))
 	}

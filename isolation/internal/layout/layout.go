@@ -70,6 +70,7 @@ type Request struct {
 	Binds                   []Bind
 	Env                     []string
 	Proc, Writable          bool
+	Terminal                bool
 	Ports                   []uint16
 	Seccomp                 *specs.LinuxSeccomp
 	Memory, Disk, Processes int64
@@ -78,9 +79,10 @@ type Request struct {
 // A Plan describes a sandbox completely.
 type Plan struct {
 	// Spec's root starts empty. Its process is the init.
-	Spec   *specs.Spec
-	Grants []Grant
-	Ports  []uint16 // where the init listens, besides the door
+	Spec     *specs.Spec
+	Grants   []Grant
+	Ports    []uint16 // where the init listens, besides the door
+	Terminal bool     // a shell may be started beside a task
 	// Env is the environment of tasks. It takes the place of Spec's only after
 	// the init is confined, so that it cannot steer the loader or Go's runtime.
 	Env []string
@@ -120,7 +122,7 @@ func New(r Request) Plan {
 			Seccomp: r.Seccomp,
 		},
 	}
-	return Plan{Spec: spec, Grants: grants(spec.Mounts, r.Writable), Ports: r.Ports, Env: append([]string{"HOME=" + Home}, r.Env...)}
+	return Plan{Spec: spec, Grants: grants(spec.Mounts, r.Writable), Ports: r.Ports, Terminal: r.Terminal, Env: append([]string{"HOME=" + Home}, r.Env...)}
 }
 
 // Rlimit returns a limit that the sandbox cannot raise.
@@ -158,7 +160,11 @@ func mounts(r Request, initTarget string) []specs.Mount {
 	if r.Writable {
 		list = append(list, Tmpfs(WorkDir, r.Disk), Tmpfs(Dev, r.Disk))
 	}
-	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"} {
+	devices := []string{"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"}
+	if r.Terminal {
+		devices = append(devices, "/dev/tty")
+	}
+	for _, device := range devices {
 		list = append(list, specs.Mount{Type: TypeBind, Source: device, Destination: device, Options: []string{"rbind", "nosuid", "dev"}})
 	}
 	if r.Proc {

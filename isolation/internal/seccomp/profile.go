@@ -144,6 +144,18 @@ func ioctlRules() []specs.LinuxSyscall {
 	return rules
 }
 
+// AllowTerminal adds what shells and full-screen programs ask of their terminal: its
+// modes, size, queues and job control. Nothing here fakes input (TIOCSTI, TIOCLINUX),
+// loads a line discipline (TIOCSETD) or makes another terminal.
+func AllowTerminal(profile *specs.LinuxSeccomp) {
+	for _, request := range []uint64{
+		unix.TCSETS, unix.TCSETSW, unix.TCSETSF, unix.TCSETS2, unix.TCSETSW2, unix.TCSETSF2, unix.TIOCSWINSZ,
+		unix.TCFLSH, unix.TCXONC, unix.TCSBRK, unix.TIOCSCTTY, unix.TIOCSPGRP, unix.TIOCGSID,
+	} {
+		profile.Syscalls = append(profile.Syscalls, allow("ioctl", intIs(1, request)))
+	}
+}
+
 // personalityRules allows asking for the personality, and setting the plain one.
 func personalityRules() []specs.LinuxSyscall {
 	return []specs.LinuxSyscall{allow("personality", intIs(0, 0)), allow("personality", intIs(0, math.MaxUint32))}

@@ -45,7 +45,7 @@ func (s *Session) call(ctx context.Context, task string, input []byte) ([]byte, 
 	s.log.Reset()
 	before := s.events()
 
-	output, failure, err := exchange(interrupted, s.channel, task, input, s.config.Output)
+	output, failure, err := exchange(interrupted, s.channel, task, input, s.config.Output, s.announceTask)
 	switch {
 	case err == nil && failure == nil:
 		return output, nil
@@ -61,6 +61,17 @@ func (s *Session) call(ctx context.Context, task string, input []byte) ([]byte, 
 	return nil, s.causeOfDeath()
 }
 
+// announceTask lets a terminal be opened, until over is called. That waits for whoever
+// has borrowed s.task, so a terminal's frame never falls among those of the next call.
+func (s *Session) announceTask() (over func()) {
+	running, end := context.WithCancel(s.life)
+	s.task <- running
+	return func() {
+		end()
+		<-s.task
+	}
+}
+
 // Interrupt asks the task of the current call to stop.
 func (s *Session) Interrupt() {
 	if interrupt := s.interrupt.Load(); interrupt != nil {
@@ -69,13 +80,14 @@ func (s *Session) Interrupt() {
 }
 
 // exchange sends a call and reads its reply, which may be anything.
-func exchange(interrupted context.Context, channel io.ReadWriter, task string, input []byte, limit int64) ([]byte, *wire.Failure, error) {
+func exchange(interrupted context.Context, channel io.ReadWriter, task string, input []byte, limit int64, announce func() (over func())) ([]byte, *wire.Failure, error) {
 	if err := wire.Write(channel, wire.KindCall, []byte(task)); err != nil {
 		return nil, nil, err
 	}
 	if err := wire.Write(channel, wire.KindInput, input); err != nil {
 		return nil, nil, err
 	}
+	defer announce()()
 	sent := make(chan struct{})
 	stop := context.AfterFunc(interrupted, func() {
 		defer close(sent)

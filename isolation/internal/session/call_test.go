@@ -25,7 +25,7 @@ func FuzzExchange(f *testing.F) {
 		output, failure, err := exchange(t.Context(), struct {
 			io.Reader
 			io.Writer
-		}{&reply, io.Discard}, "task", nil, limit)
+		}{&reply, io.Discard}, "task", nil, limit, func() func() { return func() {} })
 		switch {
 		case err != nil:
 		case failure != nil:

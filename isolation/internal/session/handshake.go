@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/isolation/internal/layout"
 	"github.com/sequester/sequester/isolation/internal/seccomp"
 	"github.com/sequester/sequester/isolation/internal/wire"
 )
@@ -65,6 +66,7 @@ func (s *Session) sendSetup() error {
 		return err
 	}
 	env := wire.Environment{Unset: []string{"PWD"}, Set: plan.Env} // bubblewrap adds PWD
+	env.TasksApart = plan.Terminal && layout.HasProc(plan.Spec)
 	for _, variable := range spec.Process.Env {
 		name, _, _ := strings.Cut(variable, "=")
 		env.Unset = append(env.Unset, name)

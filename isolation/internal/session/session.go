@@ -57,6 +57,9 @@ type Session struct {
 
 	interrupt atomic.Pointer[context.CancelFunc] // of the latest call
 
+	task        chan context.Context // holds, while a task runs, a context that ends with it
+	hasTerminal atomic.Bool
+
 	gone        chan struct{} // closed after teardown, which sets the fields below
 	teardownErr error
 	finalEvents cgroup.Events
@@ -73,7 +76,9 @@ func Start(ctx context.Context, config Config) (*Session, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	s := &Session{config: config, turn: make(chan struct{}, 1), drained: make(chan struct{}), gone: make(chan struct{})}
+	s := &Session{
+		config: config, turn: make(chan struct{}, 1), task: make(chan context.Context, 1), drained: make(chan struct{}), gone: make(chan struct{}),
+	}
 	s.life, s.end = context.WithCancelCause(ctx)
 	timer := time.AfterFunc(config.Time, func() { s.end(s.exceeded(wire.Time)) })
 	context.AfterFunc(s.life, func() { timer.Stop() })

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,7 +29,7 @@ const (
 func (s *Session) teardown() {
 	defer close(s.gone)
 	if s.init != nil {
-		s.init.kill()
+		s.init.signal(unix.SIGKILL)
 	}
 	s.channel.Close() // an init that has not said hello exits on seeing this
 	for _, door := range s.doors {
@@ -72,8 +73,10 @@ func closedWithin(c <-chan struct{}, limit time.Duration) bool {
 
 // An initProcess is a handle on the init that no other process can come to own.
 type initProcess struct {
-	pidfd int
-	pid   int
+	pid int
+
+	mu    sync.Mutex // a terminal may outlast the teardown
+	pidfd int        // -1 once released
 }
 
 func adopt(pidfd *os.File) (*initProcess, error) {
@@ -93,13 +96,28 @@ func adopt(pidfd *os.File) (*initProcess, error) {
 	return &p, nil
 }
 
-func (p *initProcess) kill() {
-	_ = unix.PidfdSendSignal(p.pidfd, unix.SIGKILL, nil, 0) // awaitExit has the last word
+func (p *initProcess) signal(signal unix.Signal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_ = unix.PidfdSendSignal(p.pidfd, signal, nil, 0) // callers watch for the effect
+}
+
+func (p *initProcess) ended() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pidfd < 0 || hasExited(p.pidfd)
+}
+
+func (p *initProcess) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	unix.Close(p.pidfd)
+	p.pidfd = -1
 }
 
 // awaitExit reports whether the init has exited, and releases the handle.
 func (p *initProcess) awaitExit(limit time.Duration) bool {
-	defer unix.Close(p.pidfd)
+	defer p.release()
 	for deadline := time.Now().Add(limit); ; {
 		left := max(time.Until(deadline), 0)
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(p.pidfd), Events: unix.POLLIN}}, int(left.Milliseconds()))

@@ -9,9 +9,18 @@
 //	              <-        Ready
 //	Call, Input   ->                 runs the task
 //	Interrupt     ->                 (optional) ends the task's context
+//	Terminal      ->                 (optional) starts a shell's starter
 //	              <-        Result or Failure
 //
-// The last three steps repeat. The init exits when the socket closes.
+// The last four steps repeat. The init exits when the socket closes.
+//
+// Terminal comes with two descriptors: the slave of a PTY, and a socket that the
+// starter gets as its own channel.
+//
+//	launcher                starter
+//	Shell         ->                 takes the mark of a terminal's process
+//	              <-        Ready    becomes the shell, which closes the socket
+//	              <-        Failure  (only if it could not)
 package wire
 
 import (
@@ -35,7 +44,7 @@ const ChannelFD = 3
 type Kind byte
 
 // The kinds of frame. Call holds a task's name, Input and Result its bytes, and
-// Ready and Interrupt nothing. The rest hold the JSON of the type that is named after them.
+// Ready, Interrupt and Terminal nothing. The rest hold the JSON of the type that is named after them.
 const (
 	KindSetup Kind = iota + 1
 	KindHello
@@ -46,6 +55,8 @@ const (
 	KindResult
 	KindFailure
 	KindInterrupt
+	KindTerminal
+	KindShell
 )
 
 // Setup tells the init how to confine itself.
@@ -63,7 +74,17 @@ type Setup struct {
 type Hello struct{ Landlock int }
 
 // Environment replaces the variables that the init needed in order to start.
-type Environment struct{ Unset, Set []string }
+type Environment struct {
+	Unset, Set []string
+	// TasksApart asks that tasks be kept from looking into a terminal's processes.
+	TasksApart bool
+}
+
+// Shell is what a terminal runs: the first of Commands whose program exists.
+type Shell struct {
+	Commands [][]string
+	Env      []string
+}
 
 // Failure is a task's error.
 type Failure struct {
@@ -107,7 +128,7 @@ func Write(w io.Writer, kind Kind, payload []byte) error {
 }
 
 // WriteJSON sends one frame that holds message.
-func WriteJSON[T Setup | Hello | Environment | Failure](w io.Writer, kind Kind, message T) error {
+func WriteJSON[T Setup | Hello | Environment | Failure | Shell](w io.Writer, kind Kind, message T) error {
 	payload, err := json.Marshal(message)
 	if err != nil {
 		return err
@@ -149,7 +170,7 @@ func Expect(r io.Reader, want Kind, limit int64) ([]byte, error) {
 }
 
 // ExpectJSON is Expect for a frame that holds a T.
-func ExpectJSON[T Setup | Hello | Environment](r io.Reader, want Kind, limit int64) (T, error) {
+func ExpectJSON[T Setup | Hello | Environment | Shell](r io.Reader, want Kind, limit int64) (T, error) {
 	var message T
 	payload, err := Expect(r, want, limit)
 	if err == nil {
