@@ -252,7 +252,7 @@ func (a *authoring) runAgent(ctx context.Context) {
 	var words []byte
 	task, input, err := a.settings.Model.Outside.StartWork(a.runtime, a.work)
 	if err == nil && ctx.Err() == nil {
-		words, err = callGently(ctx, a.shop.Sandbox, task, input)
+		words, err = workGently(ctx, a.shop, task, input)
 	}
 	usage := a.shop.Usage()
 	a.Words, a.Tokens, a.Outcome = safetext.Clip(strings.TrimSpace(string(words)), maxWordsBytes), usage.Tokens, string(entry.RunFinished)
@@ -275,9 +275,9 @@ func (a *authoring) runAgent(ctx context.Context) {
 	}
 }
 
-// callGently interrupts the task when ctx ends, and ends the sandbox only if the task outlasts
+// workGently interrupts the task when ctx ends, and ends the sandbox only if the task outlasts
 // stopGrace. Once it has returned, no later task is interrupted.
-func callGently(ctx context.Context, sandbox *isolation.Sandbox, task string, input []byte) ([]byte, error) {
+func workGently(ctx context.Context, shop *workshop.Workshop, task string, input []byte) ([]byte, error) {
 	patient, end := outlast(ctx, stopGrace)
 	var interrupting sync.WaitGroup
 	defer interrupting.Wait()
@@ -288,11 +288,11 @@ func callGently(ctx context.Context, sandbox *isolation.Sandbox, task string, in
 		case <-patient.Done():
 		}
 		for patient.Err() == nil { // The task may not yet have begun.
-			sandbox.Interrupt()
+			shop.Interrupt()
 			time.Sleep(50 * time.Millisecond)
 		}
 	})
-	return sandbox.Call(patient, task, input)
+	return shop.Work(patient, task, input)
 }
 
 // outlast returns a context that ends a grace after ctx does.

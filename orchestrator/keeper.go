@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/sequester/sequester/orchestrator/internal/api"
+	"github.com/sequester/sequester/orchestrator/internal/berths"
 	"github.com/sequester/sequester/orchestrator/internal/client"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
@@ -19,10 +20,12 @@ type keeper struct {
 	journal *journal.Journal
 	// office is the daemon's. A command opens one when it is first asked for.
 	office func() (*office, error)
+	// berths is the daemon's, if it offers terminals.
+	berths *berths.Registry
 }
 
 func (d *daemon) keeper() keeper {
-	return keeper{d.state, d.journal, func() (*office, error) { return d.office, nil }}
+	return keeper{d.state, d.journal, func() (*office, error) { return d.office, nil }, d.berths}
 }
 
 // errand is something that only the keeper can do. It is defined once, and is both a
@@ -70,7 +73,7 @@ func (o LedgerOptions) asKeeper(ctx context.Context, use func(keeper) error) err
 		return err
 	}
 	return o.with(ctx, func(j *journal.Journal) error {
-		return use(keeper{state, j, sync.OnceValues(func() (*office, error) { return openOffice(state, j, o.config, slog.Default()) })})
+		return use(keeper{state, j, sync.OnceValues(func() (*office, error) { return openOffice(state, j, o.config, slog.Default()) }), nil})
 	})
 }
 

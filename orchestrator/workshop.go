@@ -17,7 +17,10 @@ func (k keeper) workshops() (*workshop.Keeper, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &workshop.Keeper{Authority: o.Authority, FindProvider: o.findProvider, Secrets: o.secrets(), Tools: authority.NewTools(""), Log: o.log}, nil
+	return &workshop.Keeper{
+		Authority: o.Authority, FindProvider: o.findProvider, Secrets: o.secrets(), Tools: authority.NewTools(""), Log: o.log,
+		Berths: k.berths, Terminals: k.journal,
+	}, nil
 }
 
 // findProvider words its errors for an actor, who is told nothing of the config.

@@ -93,7 +93,7 @@ func (l *lease) mind(life context.Context, g *Gateway) error {
 	var end error
 	go func() {
 		defer close(returned)
-		_, err := g.Call(life, g.Task, g.Input)
+		_, err := g.Work(life, g.Task, g.Input)
 		end = cmp.Or(err, errors.New("the gateway ended by itself"))
 	}()
 	pulse := time.NewTicker(time.Second)

@@ -17,6 +17,7 @@ import (
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/reach"
 	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/orchestrator/internal/berths"
 	"github.com/sequester/sequester/probes"
 )
 
@@ -28,6 +29,9 @@ type Keeper struct {
 	Secrets      *broker.Secrets
 	Tools        *authority.Tools
 	Log          *slog.Logger
+	// Berths is nil unless terminals may be opened, of which Terminals is then told.
+	Berths    *berths.Registry
+	Terminals berths.Recorder
 }
 
 // Plan describes a workshop.
@@ -78,6 +82,7 @@ type Workshop struct {
 	*isolation.Sandbox
 	Proof
 
+	keeper *Keeper
 	plan   Plan
 	caller *authority.Caller
 	door   *door
@@ -92,7 +97,7 @@ func (k *Keeper) Open(ctx context.Context, plan Plan) (*Workshop, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Workshop{plan: plan, caller: caller}
+	w := &Workshop{keeper: k, plan: plan, caller: caller}
 	w.close = sync.OnceValue(w.tearDown)
 	if err = w.launchAndProve(ctx); err == nil {
 		w.door, err = k.openDoor(w)
@@ -113,7 +118,7 @@ func (w *Workshop) launchAndProve(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, controls.Close()) }()
 	boundary := w.plan.Boundary
-	boundary.Ports = w.plan.Egress.Ports
+	boundary.Ports, boundary.Terminal = w.plan.Egress.Ports, w.keeper.Berths != nil
 	if w.Sandbox, err = isolation.Launch(ctx, boundary, isolation.Options{Backend: w.plan.Backend, Output: w.plan.Output}); err != nil {
 		return err
 	}
@@ -153,6 +158,17 @@ func (w *Workshop) record(stage actor.Stage, results []probes.Result) (uint64, e
 		event.Probes = append(event.Probes, actor.Probe{Name: r.Name, Outcome: string(r.Outcome), Detail: r.Detail})
 	}
 	return w.caller.RecordSandbox(event)
+}
+
+// Work is the Call that runs the agent. Only while it lasts can a terminal be opened.
+func (w *Workshop) Work(ctx context.Context, task string, input []byte) ([]byte, error) {
+	defer w.keeper.Berths.Offer(berths.Place{
+		Name: w.plan.Actor, Kind: berths.Kind(w.plan.Purpose), Identity: w.Identity(), Recorder: w.keeper.Terminals,
+		Shell: func(ctx context.Context, rows, cols uint16) (berths.PTY, error) {
+			return w.OpenTerminal(ctx, isolation.TerminalOptions{Rows: rows, Cols: cols})
+		},
+	})()
+	return w.Call(ctx, task, input)
 }
 
 // Evicted reports whether the owner has removed the actor. Its door then allows nothing.
