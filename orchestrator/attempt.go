@@ -138,7 +138,12 @@ func (j *job) runHost(ctx, running context.Context, prompt string, options door.
 		}
 		return
 	}
+	withdraw := func() {}
+	if options.EndTrial == nil {
+		withdraw = j.offerTerminal()
+	}
 	_, err = j.cell.Call(running, task, input)
+	withdraw()
 	open.Close(ctx, j.evidence, err)
 }
 

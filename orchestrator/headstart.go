@@ -57,6 +57,9 @@ func (j *job) launchEarly(ctx context.Context) {
 			return nil, err
 		}
 		boundary, err := j.furnish()
+		if err == nil {
+			err = j.reserveShell(&boundary)
+		}
 		if err != nil {
 			return nil, err
 		}

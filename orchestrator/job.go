@@ -13,6 +13,7 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/journal"
+	"github.com/sequester/sequester/orchestrator/internal/toolchain"
 	"github.com/sequester/sequester/packets"
 )
 
@@ -37,6 +38,7 @@ type job struct {
 	assigned  *journal.Assigned
 	brief     *brief.Brief
 	cell      *cell
+	shell     *toolchain.SpareShell
 	attempt   *journal.Attempt
 	rig       rig
 	// seats are the members of its panel, if it has one.
