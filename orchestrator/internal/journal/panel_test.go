@@ -67,6 +67,14 @@ func TestCatchUpLeavesAnOpenPanelItsObjection(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	stored, err := caughtUp(t, source).Stored(newJob())
+	if err != nil || stored.Evidence.Statement(nil).Basis != receipt.BasisPanel || stored.Evidence.Members()[1].Vote != receipt.Reject {
+		t.Errorf("got %+v, %v", stored, err)
+	}
+}
+
+// caughtUp replays source into a new ledger, and opens that anew.
+func caughtUp(t *testing.T, source *Journal) *Journal {
 	state := home.State(t.TempDir())
 	restored := open(t, state)
 	for stored, err := range source.log.Entries(0) {
@@ -77,9 +85,5 @@ func TestCatchUpLeavesAnOpenPanelItsObjection(t *testing.T) {
 		}
 	}
 	restored.Close()
-
-	stored, err := open(t, state).Stored(newJob())
-	if err != nil || stored.Evidence.Statement(nil).Basis != receipt.BasisPanel || stored.Evidence.Members()[1].Vote != receipt.Reject {
-		t.Errorf("got %+v, %v", stored, err)
-	}
+	return open(t, state)
 }
