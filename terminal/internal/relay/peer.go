@@ -23,6 +23,9 @@ const (
 	maxSubscriptions, maxSubscriptionID = 64, 64
 	// A subscription has at most so many filters, and so many values in them all.
 	maxFilters, maxFilterValues = 16, 512
+	// maxWeight bounds a connection's subscriptions together: the bytes of their
+	// text, and valueWeight for each value that a new event is compared with.
+	maxWeight, valueWeight = 256 << 10, 64
 	// backlog is how many events wait for a slow reader. Frames may fill half of it.
 	backlog = 256
 
@@ -37,7 +40,12 @@ type peer struct {
 	end    context.CancelFunc
 	outbox chan delivery
 
-	subscriptions map[string]nostr.Filters // under the relay's lock
+	subscriptions map[string]subscription // under the relay's lock
+}
+
+type subscription struct {
+	filters nostr.Filters
+	weight  int
 }
 
 type delivery struct {
@@ -50,7 +58,7 @@ func (d delivery) message() wire.Message {
 }
 
 func newPeer(r *Relay, from netip.Addr) *peer {
-	p := &peer{relay: r, from: from, outbox: make(chan delivery, backlog), subscriptions: map[string]nostr.Filters{}}
+	p := &peer{relay: r, from: from, outbox: make(chan delivery, backlog), subscriptions: map[string]subscription{}}
 	p.life, p.end = context.WithCancel(r.life)
 	return p
 }
@@ -111,7 +119,7 @@ func (p *peer) handle(text []byte, send func(wire.Message)) int {
 		}
 		return 1
 	case wire.Request:
-		return p.subscribe(m.ID, m.Filters, send)
+		return p.subscribe(m.ID, m.Filters, len(text), send)
 	case wire.Close:
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -123,7 +131,7 @@ func (p *peer) handle(text []byte, send func(wire.Message)) int {
 	return 1
 }
 
-func (p *peer) subscribe(id string, filters nostr.Filters, send func(wire.Message)) (cost int) {
+func (p *peer) subscribe(id string, filters nostr.Filters, size int, send func(wire.Message)) (cost int) {
 	values := 0
 	for _, f := range filters {
 		values += len(f.IDs) + len(f.Kinds) + len(f.Authors) + len(f.Tags)
@@ -134,20 +142,24 @@ func (p *peer) subscribe(id string, filters nostr.Filters, send func(wire.Messag
 	r := p.relay
 	r.mu.Lock()
 	delete(p.subscriptions, id)
+	weight, others := size+values*valueWeight, 0
+	for _, other := range p.subscriptions {
+		others += other.weight
+	}
 	fits := id != "" && len(id) <= maxSubscriptionID && len(p.subscriptions) < maxSubscriptions &&
-		len(filters) > 0 && len(filters) <= maxFilters && values <= maxFilterValues
+		len(filters) > 0 && len(filters) <= maxFilters && values <= maxFilterValues && others+weight <= maxWeight
 	if fits {
-		p.subscriptions[id] = filters
+		p.subscriptions[id] = subscription{filters, weight}
 	} else {
 		r.drops.Refused++
 	}
-	held := r.store.events
+	held, now := r.store.events, r.now()
 	r.mu.Unlock()
 	if !fits {
 		send(wire.Message{Label: wire.Closed, ID: id, Reason: "restricted: too many subscriptions, filters or values, or a bad id"})
 		return 1
 	}
-	found := held.matching(filters, r.now())
+	found := held.matching(filters, now)
 	for _, event := range found {
 		send(delivery{id, event}.message())
 	}
@@ -158,9 +170,9 @@ func (p *peer) subscribe(id string, filters nostr.Filters, send func(wire.Messag
 // offer passes on a new event, under the relay's lock. A frame may be lost,
 // as its sender tries again. A reader that would miss any other event is cut off.
 func (p *peer) offer(event *nostr.Event) {
-	for id, filters := range p.subscriptions {
+	for id, s := range p.subscriptions {
 		switch {
-		case !filters.Match(event):
+		case !s.filters.Match(event):
 		case wire.Ephemeral(event.Kind) && len(p.outbox) >= backlog/2:
 			p.relay.drops.Unread++
 		case len(p.outbox) == backlog:

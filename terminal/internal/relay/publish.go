@@ -12,8 +12,8 @@ const (
 	// maxSkew is how many seconds an event may be early, and a frame late.
 	// A revocation is exempt, since a wrong clock must not keep a terminal open.
 	maxSkew = 60
-	// maxStored is the size of a stored event, other than the owner's.
-	maxStored = 8 << 10
+	// maxStored and maxTags bound any stored event but a roster.
+	maxStored, maxTags = 8 << 10, 16
 
 	duplicate = "duplicate: the relay has had this event"
 )
@@ -23,7 +23,7 @@ const (
 func (r *Relay) publish(event *nostr.Event) (refusal string, checked bool) {
 	// What is taken must fit in a message to any subscriber, however its id is escaped.
 	text, err := delivery{strings.Repeat("\x00", maxSubscriptionID), event}.message().Text()
-	if err != nil || len(text) > maxStored && event.Kind != protocol.KindFrame && author(event) != r.store.Owner {
+	if err != nil || !modest(event, len(text)) {
 		r.count(&r.drops.Oversized)
 		return "invalid: the event is too large", false
 	}
@@ -53,6 +53,13 @@ func (r *Relay) publish(event *nostr.Event) (refusal string, checked bool) {
 		p.offer(event)
 	}
 	return "", true
+}
+
+func modest(event *nostr.Event, size int) bool {
+	if event.Kind == protocol.KindRoster {
+		return len(event.Tags) <= protocol.MaxMembers+maxTags
+	}
+	return len(event.Tags) <= maxTags && (size <= maxStored || event.Kind == protocol.KindFrame)
 }
 
 // screen judges what an event claims, under the relay's lock.
