@@ -14,6 +14,7 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/actordoor"
 	"github.com/sequester/sequester/orchestrator/internal/api"
+	"github.com/sequester/sequester/orchestrator/internal/berths"
 	"github.com/sequester/sequester/orchestrator/internal/config"
 	"github.com/sequester/sequester/orchestrator/internal/console"
 	"github.com/sequester/sequester/orchestrator/internal/home"
@@ -49,6 +50,7 @@ type daemon struct {
 	door        *actordoor.Door
 	switchboard *broker.Switchboard
 	bots        lease.Registry
+	terminals   *terminalDesk // nil if they are off
 	// published is the open ledger with its witnesses.
 	published *publish.Log
 	log       *slog.Logger
@@ -59,7 +61,7 @@ type daemon struct {
 
 // routes lists what the API has besides jobs, tokens and the log.
 func (d *daemon) routes() []func(*api.Router) {
-	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.doorRoutes, d.leaseRoutes, d.ownerRoutes, d.runRoutes}
+	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.doorRoutes, d.leaseRoutes, d.ownerRoutes, d.runRoutes, d.terminalRoutes}
 }
 
 // Serve runs reviews for others until ctx ends, and then drains. It returns nil
@@ -118,6 +120,9 @@ func newDaemon(options ServiceOptions) (d *daemon, err error) {
 	if d.serve, err = config.LoadServe(options.Config); err != nil {
 		return nil, err
 	}
+	if d.serve.Terminal != nil {
+		d.berths = berths.New()
+	}
 	if d.catalog, err = config.LoadCatalog(options.Config); err != nil {
 		return nil, err
 	}
@@ -131,6 +136,11 @@ func newDaemon(options ServiceOptions) (d *daemon, err error) {
 
 // run keeps the API open through a drain, so that a job's watchers see it end.
 func (d *daemon) run(ctx context.Context, hurry <-chan struct{}) error {
+	stopTerminals, err := d.openTerminals(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopTerminals()
 	server, err := api.Listen(api.Options{
 		Jobs: d.service, Log: d.published.Witnesses.Publish(d.published.Source), Serve: d.serve, State: d.state,
 		Metrics: d.metrics(), Console: console.Handler(), Ready: d.service.Ready, Logger: d.log, Routes: d.routes(),

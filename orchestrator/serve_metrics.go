@@ -19,6 +19,9 @@ func (d *daemon) metrics() http.Handler {
 	gauge("ledger_entries", "Entries in the ledger.", func() float64 { return float64(d.journal.Ledger().Size()) })
 	registry.MustRegister(d.office.decisions)
 	gauge("actor_calls_held", "Calls that wait for the owner.", func() float64 { return float64(len(d.office.Held())) })
+	if d.terminals != nil {
+		registry.MustRegister(d.terminals)
+	}
 	if d.published.HasWitnesses() {
 		gauge("ledger_witnessed_entries", "Entries that the quorum of witnesses has cosigned.", func() float64 {
 			status, err := d.witnessStatus()

@@ -61,6 +61,9 @@ var routeRows = map[string]routeRow{
 	"POST /v1/bots/lease":     {who: "owner", status: 400, body: `{"bot":"nobody","id":"1"}`},
 	"POST /v1/bots/lease/end": {who: "owner", status: 404, body: `{"bot":"nobody","id":"1"}`},
 
+	"GET /v1/terminals":      {who: "owner", status: 404},
+	"POST /v1/terminals/end": {who: "owner", status: 404, body: `{"session":"none"}`},
+
 	"GET /v1/tokens":           {who: "owner", status: 200},
 	"POST /v1/tokens":          {who: "owner", status: 200, body: `{"name":"new","role":"owner","replace":true}`},
 	"DELETE /v1/tokens/{name}": {who: "owner", status: 404},

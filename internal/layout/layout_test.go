@@ -31,8 +31,8 @@ func within(path, root string) bool { return path == root || strings.HasPrefix(p
 func TestImportsRunOneWay(t *testing.T) {
 	// What each top-level folder may import of the others, besides ./internal.
 	allowed := map[string][]string{
-		"cmd":          {"./orchestrator", "./adapters", "./isolation", "./ledger", "./packets", "./probes"},
-		"orchestrator": {"./adapters", "./authority", "./broker", "./isolation", "./ledger", "./packets", "./probes"},
+		"cmd":          {"./orchestrator", "./adapters", "./isolation", "./ledger", "./packets", "./probes", "./terminal"},
+		"orchestrator": {"./adapters", "./authority", "./broker", "./isolation", "./ledger", "./packets", "./probes", "./terminal"},
 		"adapters":     {"./isolation", "./packets"},
 		"probes":       {"./isolation"},
 		"internal":     {"./ledger/receipt"},

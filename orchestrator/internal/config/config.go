@@ -45,6 +45,7 @@ type file struct {
 	Serve        serve                `key:"serve"`
 	Authority    authoritySection     `key:"authority"`
 	Run          runSection           `key:"run"`
+	Terminal     terminalSection      `key:"terminal"`
 
 	path  string
 	lines map[string]int // The line of each value, by its dotted name.
@@ -175,6 +176,9 @@ func (f *file) validate() error {
 		return err
 	}
 	if err := f.validateAuthority(); err != nil {
+		return err
+	}
+	if _, err := f.terminal(); err != nil {
 		return err
 	}
 	return f.validateFilter()

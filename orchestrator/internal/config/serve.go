@@ -41,6 +41,9 @@ type Serve struct {
 	// Daily is each submitter's budget, unless DailyFor has one under its Caller.Name.
 	Daily    Allowance
 	DailyFor map[string]Allowance
+
+	// Terminal is nil if terminals are off.
+	Terminal *Terminal
 }
 
 // Uploads bounds what is kept of one submitter's uploads at a time.
@@ -170,7 +173,9 @@ func (f *file) serve(state home.State) (*Serve, error) {
 	if s.Uploads.Total < s.MaxUpload {
 		return nil, f.at("serve.uploads.total", problem.Input("serve.uploads.total is less than serve.max_upload").Hint("raise the one or lower the other"))
 	}
-	return s, nil
+	var err error
+	s.Terminal, err = f.terminal()
+	return s, err
 }
 
 func (f *file) optionalPath(path string) string {

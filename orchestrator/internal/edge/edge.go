@@ -35,7 +35,7 @@ func NewServer(limits Limits, answer func(*Exchange)) *Server {
 				s.running.Add(1)
 			case http.StateIdle:
 				c.(*Conn).awaitRequest()
-			case http.StateClosed:
+			case http.StateClosed, http.StateHijacked:
 				s.running.Done()
 			}
 		},
@@ -62,7 +62,7 @@ func (s *Server) Start(l *Listener) {
 func (s *Server) Failed() <-chan error { return s.failed }
 
 // Stop gives the requests in hand a moment, and cuts off the rest. Once it has returned,
-// no handler is running.
+// no handler is running, but one that took over its connection.
 func (s *Server) Stop() {
 	grace, cancel := context.WithTimeout(context.Background(), s.limits.Linger)
 	defer cancel()

@@ -24,6 +24,7 @@ const (
 	releasedName  = "released"
 	authorityName = "authority"
 	botsName      = "bots"
+	terminalsName = "terminals"
 )
 
 // State is the absolute path of the state folder.
@@ -90,6 +91,12 @@ func (s State) MakeAuthority() error {
 
 // Bots is the folder of what is rendered and recorded for each bot.
 func (s State) Bots() string { return filepath.Join(string(s), botsName) }
+
+// Terminals makes and returns the folder of the newest records that the terminals' owner
+// has signed, and of the built-in relay's events.
+func (s State) Terminals() (string, error) {
+	return filepath.Join(string(s), terminalsName), s.makeFolder(terminalsName)
+}
 
 // DaemonLog is where a daemon that `wire` started writes its log.
 func (s State) DaemonLog() string { return filepath.Join(string(s), "daemon.log") }

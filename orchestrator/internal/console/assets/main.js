@@ -7,6 +7,7 @@ import { jobPage } from "./pages/job.js";
 import { jobsPage } from "./pages/jobs.js";
 import { ledgerPage } from "./pages/ledger.js";
 import { loginPage } from "./pages/login.js";
+import { terminalsPage } from "./pages/terminals.js";
 import { verifyPage } from "./pages/verify.js";
 import { badge, failure, notice } from "./parts.js";
 
@@ -18,6 +19,7 @@ const ROUTES = [
   [/^\/jobs$/, jobsPage],
   [/^\/jobs\/([0-9a-f]{16})$/, jobPage],
   [/^\/bots$/, botsPage],
+  [/^\/terminals$/, terminalsPage],
   [/^\/ledger$/, ledgerPage],
   [/^\/verify(?:\/([0-9a-f]{16}))?$/, verifyPage],
 ];
@@ -39,7 +41,7 @@ function show({ title, content }, info) {
   const first = !fixed("main").querySelector("h1");
   document.title = `${title} · Sequester`;
   fixed("sections").hidden = fixed("account").hidden = !info;
-  fixed("bots").hidden = info?.caller.role !== "owner";
+  fixed("bots").hidden = fixed("terminals").hidden = info?.caller.role !== "owner";
   fill(fixed("caller"), info && [el("bdi", "", info.caller.name), info.caller.name !== info.caller.role && badge(info.caller.role)]);
   for (const section of fixed("sections").querySelectorAll("a")) {
     section.ariaCurrent = location.hash.startsWith(section.hash) ? "page" : null;

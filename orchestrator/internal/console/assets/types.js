@@ -165,5 +165,17 @@
  * @property {{kind: string, what: string, how: string}[]} boundary
  * @property {{time: string, entry: number, admitted: boolean, outdated: boolean, claims: Claim[]}} [proof]
  */
+/** @typedef {{session: string, sandbox: string, requester: string, expires: string, approved: boolean}} TerminalRequest */
+/** @typedef {{session: string, sandbox: string, requester: string, opened: string, expires: string, bytes_in: number, bytes_out: number}} LiveTerminal */
+/**
+ * @typedef {object} Terminals
+ * @property {string} address
+ * @property {string} owner
+ * @property {string} [fault]
+ * @property {string[]} sandboxes
+ * @property {TerminalRequest[]} pending
+ * @property {LiveTerminal[]} live
+ * @property {Record<string, number>} drops
+ */
 
 export {};
