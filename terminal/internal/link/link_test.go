@@ -83,19 +83,23 @@ func TestALossyRelayLosesNothing(t *testing.T) {
 	}
 	perSecond := float64(frames**seeds) / total.Seconds()
 	t.Logf("%.1f full frames a second", perSecond)
-	if perSecond < 20 {
+	if perSecond < 32 {
 		t.Error("a loss costs too much")
 	}
 }
 
-func TestASlowRelayIsNotFloodedWithRepeats(t *testing.T) {
+func TestARelayThatSlowsIsNotFloodedWithRepeats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, agent := pair(t, delayed(300*time.Millisecond), delayed(300*time.Millisecond))
-		const frames = 24
+		client, agent := pair(t, direct, direct)
+		send(t, agent, data("x"))
+		expect(t, client, []byte("x"))
+		time.Sleep(time.Second)
+		agent.reroute(delayed(400 * time.Millisecond))
+		const frames = 40
 		output := noise(1, frames*protocol.MaxData)
 		go pour(t, agent, output)
 		expect(t, client, output)
-		if repeats := client.Drops()[protocol.Repeated]; repeats > 3 {
+		if repeats := client.Drops()[protocol.Repeated]; repeats > frames/4 {
 			t.Errorf("%d of %d frames were repeated", repeats, frames)
 		}
 	})

@@ -27,6 +27,8 @@ type outbox struct {
 	patience  time.Duration // It doubles at each repeat, up to retryAfter.
 	repeatDue time.Time
 	retries   int
+
+	repeatsInARow int // How many acknowledgements running were of repeated frames.
 }
 
 type flight struct {
@@ -79,10 +81,22 @@ func (o *outbox) next(now time.Time) (seq uint64, packet protocol.Packet) {
 	}
 	packet = o.queue[0]
 	o.queue = slices.Delete(o.queue, 0, 1)
-	if o.flying = append(o.flying, flight{packet: packet, sent: now}); len(o.flying) == 1 {
-		o.repeatDue = now.Add(o.patience)
-	}
+	o.flying = append(o.flying, flight{packet: packet, sent: now})
+	o.watchOldest()
 	return o.sent(), packet
+}
+
+// watchOldest times the first repeat of the oldest frame.
+func (o *outbox) watchOldest() {
+	if len(o.flying) == 0 {
+		o.repeatDue = time.Time{}
+	} else if oldest := o.flying[0]; !oldest.repeated {
+		o.repeatDue = oldest.sent.Add(o.patience)
+		if len(o.flying) > 1 && o.patience < retryAfter {
+			// The peer acknowledges a second frame at once.
+			o.repeatDue = sooner(o.repeatDue, o.flying[1].sent.Add(o.patience-ackDelay))
+		}
+	}
 }
 
 func (o *outbox) exhausted(now time.Time) bool {
@@ -99,18 +113,23 @@ func (o *outbox) acknowledge(ack uint64, bare bool, now time.Time) {
 		return
 	}
 	landed := o.flying[:ack-o.acknowledged]
-	// After a repeat it is not known which copy was answered, so nothing is measured.
-	if !landed[0].repeated {
-		sample := now.Sub(landed[len(landed)-1].sent)
-		if o.roundTrip == 0 {
-			o.roundTrip = sample
-		}
-		o.roundTrip += (sample - o.roundTrip) / 8
-		o.patience = min(leastPatience+2*o.roundTrip, retryAfter)
-	}
+	o.measure(now.Sub(landed[len(landed)-1].sent), landed[0].repeated)
 	o.flying = slices.Delete(o.flying, 0, len(landed))
-	o.acknowledged, o.retries, o.repeatDue = ack, 0, time.Time{}
-	if len(o.flying) > 0 {
-		o.repeatDue = now.Add(o.patience)
+	o.acknowledged, o.retries = ack, 0
+	o.watchOldest()
+}
+
+// measure learns from how long an acknowledgement took. After a repeat that tells
+// only how long a round trip takes at most, which counts if repeats keep coming:
+// the relay has then become slower, and is not losing frames.
+func (o *outbox) measure(sample time.Duration, repeated bool) {
+	if o.repeatsInARow++; !repeated {
+		o.repeatsInARow = 0
 	}
+	if o.roundTrip == 0 || o.repeatsInARow >= window {
+		o.roundTrip = sample
+	} else if !repeated {
+		o.roundTrip += (sample - o.roundTrip) / 8
+	}
+	o.patience = min(leastPatience+2*o.roundTrip, retryAfter)
 }

@@ -19,6 +19,7 @@ package protocol
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
@@ -143,8 +144,10 @@ func DateAfter(ctx context.Context, previous nostr.Timestamp) (time.Time, error)
 	return date, nil
 }
 
-// sign makes an event whose content is body as JSON, or empty for nil.
+// sign makes an event whose content is body as JSON, or empty for nil. A salt keeps
+// its id from being foreseen, since some relays let anyone take an id beforehand.
 func sign(key Key, kind int, date time.Time, tags nostr.Tags, body any) (nostr.Event, error) {
+	tags = append(tags, nostr.Tag{"salt", rand.Text()})
 	event := nostr.Event{Kind: kind, CreatedAt: nostr.Timestamp(date.Unix()), Tags: tags}
 	if body != nil {
 		content, err := json.Marshal(body)

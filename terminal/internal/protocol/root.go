@@ -23,7 +23,7 @@ type Root struct {
 
 type rootBody struct {
 	Version int    `json:"version"`
-	Name    string `json:"name"` // Encrypted for the owner. Its nonce makes each thread new.
+	Name    string `json:"name"` // Encrypted for the owner.
 }
 
 // NewRoot begins a new thread for the sandbox of this name, in place of any older

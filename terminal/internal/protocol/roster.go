@@ -39,7 +39,7 @@ func NewRoster(owner Key, channel string, members []PublicKey, date time.Time) (
 
 // ReadRoster reads anyone's roster.
 func ReadRoster(event nostr.Event, now time.Time) (Roster, error) {
-	if err := checkStored(event, KindRoster, 0, MaxMembers+2, now); err != nil {
+	if err := checkStored(event, KindRoster, 0, MaxMembers+3, now); err != nil {
 		return Roster{}, err
 	}
 	roster := Roster{Channel: tag(event, "d"), Event: event}
