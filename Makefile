@@ -6,7 +6,7 @@ LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)
 # The libraries that could share state between goroutines.
 CONCURRENT = $(shell go list -f '{{$$p := .ImportPath}}{{range .Imports}}{{if eq . "sync" "sync/atomic" "context"}}{{$$p}} {{break}}{{end}}{{end}}' \
-	./authority/... ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/... ./orchestrator/...)
+	./authority/... ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/... ./orchestrator/... ./terminal/...)
 FUZZ_TIME := 10s
 HOSTS := $(CURDIR)/.tools/hosts
 PEERS := $(CURDIR)/.tools/peers
@@ -27,6 +27,7 @@ test-unprivileged:
 test-interop: test-peers hosts
 	go build -o $(HOSTS)/brokenhook ./cmd/sequester/testdata/brokenhook
 	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop -timeout 20m -run 'TestHost|TestBrokenHook' ./cmd/sequester
+	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop -run '^TestHost' ./terminal/...
 
 hosts:
 	set -e; for install in .ci/hosts/*; do $$install $(HOSTS); done

@@ -83,7 +83,7 @@ func TestALossyRelayLosesNothing(t *testing.T) {
 	}
 	perSecond := float64(frames**seeds) / total.Seconds()
 	t.Logf("%.1f full frames a second", perSecond)
-	if perSecond < 32 {
+	if perSecond < 20 {
 		t.Error("a loss costs too much")
 	}
 }

@@ -95,6 +95,9 @@ func ParseKey(text string) (Key, error) {
 func LoadKey(path string) (Key, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
+		if _, notKey := ParseKey(path); notKey == nil {
+			return Key{}, problem.Input("this is a secret key, where the name of its file is wanted").Hint("save it in a file of mode 600")
+		}
 		return Key{}, problem.Input("read the key: %w", err)
 	}
 	defer file.Close()

@@ -68,6 +68,9 @@ func TestWhatIsNoFileIsNoKey(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
+	if _, err := LoadKey(owner.secret()); err == nil || leaks(err.Error(), owner) {
+		t.Errorf("a key in place of its file: %v", err)
+	}
 	if _, err := LoadKey(dir + "/absent"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("an absent file: %v", err)
 	}
