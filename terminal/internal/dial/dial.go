@@ -142,7 +142,7 @@ func (c *Conn) Query(ctx context.Context, filters ...nostr.Filter) ([]nostr.Even
 // any failure. So a stored event may come twice, and an ephemeral one never.
 func (c *Conn) Subscribe(ctx context.Context, filters ...nostr.Filter) <-chan nostr.Event {
 	events := make(chan nostr.Event, backlog)
-	take := func(event nostr.Event, _ int) error {
+	var take taker = func(event nostr.Event, _ int) error {
 		select {
 		case events <- event:
 		default:

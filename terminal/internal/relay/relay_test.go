@@ -39,7 +39,12 @@ type rig struct {
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{t: t, owner: protocol.NewKey(), agent: protocol.NewKey(), member: protocol.NewKey(), epoch: nostr.Now()}
+	// Keys and clock are fixed, so that a fuzzer's workers take the same seeds as genuine.
+	key := func(n byte) protocol.Key {
+		key, _ := protocol.KeyFromSecret([32]byte{n})
+		return key
+	}
+	r := &rig{t: t, owner: key(1), agent: key(2), member: key(3), epoch: 1_800_000_000}
 	r.options = Options{Owner: r.owner.Public(), Agent: r.agent.Public(), File: filepath.Join(t.TempDir(), "relay", "events.json")}
 	r.start()
 	r.take(r.roster(-9, r.member))
@@ -138,7 +143,7 @@ func TestLongestRosterIsTaken(t *testing.T) {
 	for i := range protocol.MaxMembers - 1 {
 		members = append(members, protocol.PublicKey(fmt.Sprintf("%064d", i)))
 	}
-	roster, err := protocol.NewRoster(r.owner, protocol.Channel(r.agent.Public()), members, time.Now())
+	roster, err := protocol.NewRoster(r.owner, protocol.Channel(r.agent.Public()), members, r.epoch.Time())
 	if err != nil {
 		t.Fatal(err)
 	}
