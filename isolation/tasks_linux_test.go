@@ -62,6 +62,9 @@ func tasks() map[string]isolation.Task {
 		"fifo":       func(path string) (string, error) { return "", unix.Mkfifo(path, 0o600) },
 		"dial unix":  dialUnix,
 		"own socket": useOwnSocket,
+
+		"script": runScript,
+		"mark":   func(string) (string, error) { return "", unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{}) },
 	} {
 		all[name] = func(_ context.Context, input []byte) ([]byte, error) {
 			output, err := task(string(input))
