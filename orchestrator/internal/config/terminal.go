@@ -27,12 +27,11 @@ func (f *file) terminal() (t *Terminal, err error) {
 		return nil, nil
 	}
 	t = &Terminal{Listen: strings.TrimSpace(f.Terminal.Listen), Relay: strings.TrimSpace(f.Terminal.Relay)}
-	const cure = "give the owner's public key, as an npub or 64 hex digits"
 	if f.Terminal.Owner == "" {
-		return nil, f.at("terminal", problem.Input("terminal.owner is missing").Hint(cure))
+		return nil, f.at("terminal", problem.Input("terminal.owner is missing").Hint("give the owner's public key, as an npub or 64 hex digits"))
 	}
-	if t.Owner, err = terminal.ParsePublicKey(strings.TrimSpace(f.Terminal.Owner)); err != nil {
-		return nil, f.at("terminal.owner", problem.Input("terminal.owner is no public key").Hint(cure)) // It may be a secret one.
+	if t.Owner, err = terminal.ParsePublicKey(f.Terminal.Owner); err != nil {
+		return nil, f.at("terminal.owner", err)
 	}
 	if t.Listen != "" && t.Relay != "" {
 		return nil, f.at("terminal.relay", problem.Input("terminal.listen and terminal.relay exclude each other").

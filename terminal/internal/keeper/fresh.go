@@ -27,7 +27,7 @@ func (k *Keeper) readFresh(ctx context.Context, scope protocol.Scope, grant prot
 	revocations.Tags["e"] = ids
 	timed, cancel := context.WithTimeout(ctx, lease)
 	defer cancel()
-	events, err := k.options.Relay.Query(timed, append(k.ownersFilters(), revocations, nostr.Filter{IDs: ids})...)
+	events, err := k.options.Relay.Query(timed, append(k.rosterAndDelegations(), revocations, nostr.Filter{IDs: ids})...)
 	if ctx.Err() != nil {
 		return protocol.Request{}, context.Cause(ctx)
 	} else if err != nil {

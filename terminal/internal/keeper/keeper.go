@@ -53,7 +53,7 @@ func wordFor(err error) string {
 	return string(failed)
 }
 
-// Relay is a connection that verifies nothing, such as a *dial.Conn.
+// Relay is a connection, such as a *dial.Conn, whose events match their filters and are not verified.
 type Relay interface {
 	Publish(context.Context, nostr.Event) error
 	Query(context.Context, ...nostr.Filter) ([]nostr.Event, error)
@@ -99,9 +99,9 @@ type Keeper struct {
 	channel string
 	memory  *memory
 	drops   drops
-	// behind asks for a survey.
-	behind chan struct{}
-	work   sync.WaitGroup
+	// behind asks for a survey, and newGuests for a look at who is listened to.
+	behind, newGuests chan struct{}
+	work              sync.WaitGroup
 
 	mu       sync.Mutex
 	threads  map[string]*thread          // by their roots' ids
@@ -114,7 +114,8 @@ type Keeper struct {
 func New(options Options) (k *Keeper, err error) {
 	agent := options.Key.Public()
 	k = &Keeper{
-		options: options, agent: agent, channel: protocol.Channel(agent), behind: make(chan struct{}, 1),
+		options: options, agent: agent, channel: protocol.Channel(agent),
+		behind: make(chan struct{}, 1), newGuests: make(chan struct{}, 1),
 		threads: map[string]*thread{}, requests: map[string]protocol.Request{}, passes: map[string]*pass{},
 	}
 	k.memory, err = recall(options.File, options.Owner, k.channel)
@@ -127,13 +128,10 @@ func (k *Keeper) Run(ctx context.Context) {
 	defer stop(stopped)
 	defer context.AfterFunc(ctx, func() { stop(stopped) })()
 
-	frames := k.options.Relay.Subscribe(life, nostr.Filter{Kinds: []int{protocol.KindFrame}, Tags: k.addressed()})
-	records := k.options.Relay.Subscribe(life, k.recordFilters()...)
-	k.work.Go(func() { k.routeFrames(life, frames) })
-	k.work.Go(func() { k.followRecords(records) })
+	owners := k.options.Relay.Subscribe(life, append(k.rosterAndDelegations(), k.sessionsOf(string(k.options.Owner)))...)
+	k.work.Go(func() { k.followRecords(owners) })
+	k.work.Go(func() { k.followGuests(life) })
 	k.work.Go(func() { k.keepSurveying(life) })
 	k.followSandboxes(life)
 	k.work.Wait()
 }
-
-func (k *Keeper) addressed() nostr.TagMap { return nostr.TagMap{"p": {string(k.agent)}} }

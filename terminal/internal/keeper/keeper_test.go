@@ -98,7 +98,7 @@ func setbacks() []setback {
 			w.proxy.Plant(must(protocol.NewRoster(w.owner, w.scope.Channel, nil, time.Now().Add(time.Hour))).Event)
 		}},
 		{"a roster cannot be kept", "failed", func(w *world, _ r, _ g) {
-			w.shown(w.roster)
+			w.shown(w.delegation)
 			if err := errors.Join(os.Remove(w.file), os.MkdirAll(filepath.Join(w.file, "full"), 0o700)); err != nil {
 				w.Fatal(err)
 			}
@@ -351,9 +351,8 @@ func TestJunkDisturbsNoTerminal(t *testing.T) {
 		{"stale", altered(*frame.Load(), func(e *nostr.Event) { e.CreatedAt -= 60 })},
 		{"future", altered(*frame.Load(), func(e *nostr.Event) { e.CreatedAt += 60 })},
 		{"oversized", altered(*frame.Load(), func(e *nostr.Event) { e.Content = strings.Repeat("A", protocol.MaxFrameContent+1) })},
-		{"misaddressed", altered(*frame.Load(), func(e *nostr.Event) { e.PubKey = string(stranger.Public()) })},
+		{"misaddressed", altered(*frame.Load(), func(e *nostr.Event) { e.PubKey = string(w.owner.Public()) })},
 		{"malformed", altered(request.Event, func(e *nostr.Event) { e.Tags = nostr.Tags{{"p", string(w.agent.Public())}} })},
-		{"misaddressed", must(protocol.NewRevocation(stranger, w.scope, grant.Event.ID, time.Now())).Event},
 		{"stale", oldRoster},
 		{"forged", forgedRoster},
 		{"forged", forgedRevocation},
@@ -361,6 +360,10 @@ func TestJunkDisturbsNoTerminal(t *testing.T) {
 		before := w.keeper.Status().Drops[junk.cause]
 		w.proxy.Inject(junk.event)
 		w.await("a drop as "+junk.cause, func() bool { return w.keeper.Status().Drops[junk.cause] > before })
+	}
+	flood := altered(*frame.Load(), func(e *nostr.Event) { e.PubKey = string(stranger.Public()) })
+	if w.proxy.Inject(flood)+w.proxy.Inject(w.newRequest(stranger).Event) > 0 {
+		t.Error("the keeper subscribes to a stranger's events")
 	}
 	w.proxy.InjectText([]byte(`["EVENT",`))
 	forged := w.keeper.Status().Drops["forged"]
@@ -372,17 +375,19 @@ func TestPendingRequestsAreMembersAndFew(t *testing.T) {
 	w := newWorld(t)
 	stranger, member := protocol.NewKey(), protocol.NewKey()
 	w.shown(w.enrol(w.owner, w.agent, w.gateway, member))
-	w.shown(w.newRequest(stranger).Event)
-	w.shown(w.newRequest(member).Event) // It has no delegation.
+	w.proxy.Inject(w.newRequest(stranger).Event)
+	w.publish(w.newRequest(member).Event) // It has no delegation.
+	w.await("its drop", func() bool { return w.keeper.Status().Drops["misaddressed"] > 0 })
 	if pending := w.keeper.Status().Pending; len(pending) != 0 {
 		t.Fatalf("pending: %+v", pending)
 	}
 	for range maxRequests + 2 {
-		w.proxy.Inject(w.newRequest(w.gateway).Event)
+		w.ask()
 	}
+	w.await("two drops", func() bool { return w.keeper.Status().Drops["over-rate"] >= 2 })
 	w.shown(w.newRequest(w.owner).Event)
-	if s := w.keeper.Status(); len(s.Pending) != maxRequests+1 || s.Drops["over-rate"] != 2 {
-		t.Fatalf("%d pending; drops: %v", len(s.Pending), s.Drops)
+	if pending := w.keeper.Status().Pending; len(pending) != maxRequests+1 {
+		t.Fatalf("%d are pending", len(pending))
 	}
 	_, grant := w.granted() // The owner can approve one that is not listed.
 	w.opens(grant)

@@ -154,9 +154,9 @@ func (m *memory) learnRevocation(event nostr.Event, now time.Time) error {
 	return err
 }
 
-// same spares an event a second check. What is used is always the copy that had the first.
+// same spares an event a second check.
 func same(event, verified nostr.Event) bool {
-	return verified.ID != "" && event.ID == verified.ID && event.Sig == verified.Sig
+	return verified.ID != "" && event.ID == verified.ID && event.Sig == verified.Sig && event.GetID() == verified.ID
 }
 
 func (m *memory) bar(session string, now time.Time) {
@@ -204,14 +204,10 @@ func (m *memory) save() error {
 	return nil
 }
 
-// signers returns the keys whose events are worth a check: the owner's and the members'.
-func (m *memory) signers() []protocol.PublicKey {
+func (m *memory) members() []protocol.PublicKey {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.roster.Has(m.owner) {
-		return m.roster.Members
-	}
-	return append([]protocol.PublicKey{m.owner}, m.roster.Members...)
+	return m.roster.Members
 }
 
 // mayAsk judges a request for a sandbox of this scope.

@@ -21,53 +21,9 @@ const (
 	maxMemberGrants = 4
 	// maxSurveyed bounds each of a survey's answers.
 	maxSurveyed = 512
-	// recordRate is how many records a second are checked for each signer.
-	recordRate = 64
 	// surveyPause is the least time between two surveys.
 	surveyPause = 250 * time.Millisecond
 )
-
-func (k *Keeper) ownersFilters() []nostr.Filter {
-	return []nostr.Filter{protocol.RosterFilter(k.options.Owner, k.channel), protocol.DelegationFilter(k.options.Owner, k.channel)}
-}
-
-func (k *Keeper) recordFilters() []nostr.Filter {
-	return append(k.ownersFilters(), k.sessionsFilter())
-}
-
-func (k *Keeper) sessionsFilter() nostr.Filter {
-	since := nostr.Timestamp(time.Now().Add(-protocol.MaxLifetime).Unix())
-	return nostr.Filter{Kinds: []int{protocol.KindSession, protocol.KindRevocation}, Tags: k.addressed(), Since: &since, Limit: maxSurveyed}
-}
-
-// followRecords takes the stored events that the relay pushes. One that came out of order
-// or in a flood is left for a survey to find.
-func (k *Keeper) followRecords(events <-chan nostr.Event) {
-	allowances := map[string]*rate.Limiter{}
-	for event := range events {
-		var err error = protocol.Misaddressed
-		if slices.Contains(k.memory.signers(), protocol.PublicKey(event.PubKey)) {
-			if allowances[event.PubKey] == nil {
-				allowances[event.PubKey] = rate.NewLimiter(recordRate, recordRate)
-			}
-			if err = protocol.OverRate; allowances[event.PubKey].Allow() {
-				err = k.take(event)
-			}
-		}
-		newRecord := k.drops.note(err) == nil && (event.Kind == protocol.KindRoster || event.Kind == protocol.KindDelegation)
-		if newRecord || errors.Is(err, protocol.OverRate) {
-			k.askForSurvey()
-		}
-		_ = k.memory.save() // If it fails, so do the survey and every fresh read.
-	}
-}
-
-func (k *Keeper) askForSurvey() {
-	select {
-	case k.behind <- struct{}{}:
-	default:
-	}
-}
 
 // keepSurveying makes up for whatever a subscription has missed.
 func (k *Keeper) keepSurveying(ctx context.Context) {
@@ -87,16 +43,6 @@ func (k *Keeper) keepSurveying(ctx context.Context) {
 	}
 }
 
-// wait returns after a pause, or early. It reports whether ctx lasts.
-func wait(ctx context.Context, pause time.Duration, early <-chan struct{}) bool {
-	select {
-	case <-time.After(pause):
-	case <-early:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 func (k *Keeper) noteFault(err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -113,21 +59,25 @@ func (k *Keeper) survey(ctx context.Context) error {
 	k.forget()
 	takeAll := func(filters ...nostr.Filter) error {
 		events, err := k.options.Relay.Query(ctx, filters...)
-		for _, event := range events[:min(len(events), 3*maxSurveyed)] {
+		for _, event := range events {
 			_ = k.take(event)
 		}
 		return errors.Join(err, k.memory.save())
 	}
-	if err := takeAll(k.ownersFilters()...); err != nil {
+	defer signal(k.newGuests)
+	if err := takeAll(k.rosterAndDelegations()...); err != nil {
 		return err
 	}
-	// The owner has a filter of its own, out of which no member can crowd it.
-	owners, members := k.sessionsFilter(), k.sessionsFilter()
-	owners.Authors = []string{string(k.options.Owner)}
-	for _, member := range k.memory.signers() {
-		members.Authors = append(members.Authors, string(member))
+	// The owner has a query of its own, out of which no member can crowd it.
+	for _, authors := range [][]string{{string(k.options.Owner)}, k.guests()} {
+		if filter := k.sessionsOf(authors...); len(authors) > 0 {
+			filter.Limit = maxSurveyed
+			if err := takeAll(filter); err != nil {
+				return err
+			}
+		}
 	}
-	return takeAll(owners, members)
+	return nil
 }
 
 // take checks and notes a stored event of the owner's or a member's.
@@ -158,18 +108,12 @@ func (k *Keeper) takeRequest(event nostr.Event) error {
 	if !k.isPending(request) {
 		return protocol.Misaddressed
 	}
-	full := func() bool {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		return count(k.requests, func(r protocol.Request) bool { return r.Requester == request.Requester }) >= maxRequests
-	}
-	if full() {
-		if k.forget(); full() {
-			return protocol.OverRate
-		}
-	}
+	k.forget()
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if count(k.requests, func(r protocol.Request) bool { return r.Requester == request.Requester }) >= maxRequests {
+		return protocol.OverRate
+	}
 	k.requests[event.ID] = request
 	return nil
 }

@@ -97,7 +97,7 @@ func (w *world) start() {
 		if len(roots) == 1 {
 			w.scope = must(protocol.ReadRoot(roots[0], time.Now())).Scope
 		}
-		return len(roots) == 1 && len(k.memory.signers()) > 1
+		return len(roots) == 1 && len(k.memory.members()) > 0
 	})
 }
 
@@ -180,7 +180,7 @@ func (w *world) hide(events ...nostr.Event) {
 	})
 }
 
-// shown returns once the keeper has taken an event, which it shows by dropping another that follows it.
+// shown returns once the keeper has taken an event of the owner's, which it shows by dropping another that follows it.
 func (w *world) shown(event nostr.Event) {
 	before := w.keeper.Status().Drops["oversized"]
 	marker := w.roster
