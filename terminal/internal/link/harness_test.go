@@ -112,7 +112,7 @@ func data(text string) protocol.Packet {
 
 func noise(seed uint64, size int) []byte {
 	out := make([]byte, size)
-	rand.NewChaCha8([32]byte{byte(seed)}).Read(out)
+	must(rand.NewChaCha8([32]byte{byte(seed)}).Read(out))
 	return out
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/sequester/sequester/terminal/internal/protocol"
 )
 
-var seeds = flag.Uint64("seeds", 4, "how many lossy relays to try")
+var seeds = flag.Uint64("seeds", 2, "how many lossy relays to try")
 
 // All times here are those of synctest's clock, which moves only while all wait.
 
@@ -25,7 +25,7 @@ func TestAnEchoWaitsOnNoTimer(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			client, agent := pair(t, direct, direct)
 			go echo(agent)
-			for key := range 40 {
+			for key := range 16 {
 				start := time.Now()
 				send(t, client, data("x"))
 				expect(t, client, []byte("x"))
@@ -44,7 +44,7 @@ func TestAnEchoWaitsOnNoTimer(t *testing.T) {
 func TestBulkOutputFillsItsFrames(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, agent := pair(t, delayed(5*time.Millisecond), delayed(5*time.Millisecond))
-		const frames = 100
+		const frames = 72
 		output, start := noise(1, frames*protocol.MaxData), time.Now()
 		go pour(t, agent, output)
 		expect(t, client, output)

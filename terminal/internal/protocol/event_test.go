@@ -224,7 +224,8 @@ func TestSessionEventsKeepTheirRules(t *testing.T) {
 }
 
 func TestNoIDCanBeForeseen(t *testing.T) {
-	if must(NewRevocation(owner, scope, otherID, now)).Event.ID == must(NewRevocation(owner, scope, otherID, now)).Event.ID {
+	first := must(NewRevocation(owner, scope, otherID, now))
+	if second := must(NewRevocation(owner, scope, otherID, now)); first.Event.ID == second.Event.ID {
 		t.Error("two revocations have one id")
 	}
 }
