@@ -81,11 +81,26 @@ func TestALossyRelayLosesNothing(t *testing.T) {
 			}
 		})
 	}
-	perSecond := float64(frames**seeds) / total.Seconds()
-	t.Logf("%.1f full frames a second", perSecond)
-	if perSecond < 20 {
-		t.Error("a loss costs too much")
-	}
+	// A seed fixes the faults, but not the order of frames that leave at one instant.
+	t.Logf("%.1f full frames a second", float64(frames**seeds)/total.Seconds())
+}
+
+func TestALostFrameCostsLittleMoreThanItsRepeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const frames, latency = 40, 5 * time.Millisecond
+		events := 0
+		client, agent := pair(t, delayed(latency), func(event nostr.Event, deliver func(nostr.Event)) {
+			if events++; events%10 != 0 {
+				delayed(latency)(event, deliver)
+			}
+		})
+		output, start := noise(1, frames*protocol.MaxData), time.Now()
+		go pour(t, agent, output)
+		expect(t, client, output)
+		if took := time.Since(start); took > frames*time.Second/40 {
+			t.Errorf("with each tenth lost, %d frames took %v", frames, took)
+		}
+	})
 }
 
 func TestARelayThatSlowsIsNotFloodedWithRepeats(t *testing.T) {
