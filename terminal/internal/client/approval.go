@@ -1,0 +1,148 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/terminal/internal/protocol"
+)
+
+// Request asks for one terminal into the sandbox of a name, to end within lifetime from now.
+func (c *Client) Request(ctx context.Context, sandbox string, lifetime time.Duration) (*Session, error) {
+	ch, err := c.readChannel(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, root := range ch.roots {
+		if !root.Is(c.agent, sandbox) {
+			continue
+		}
+		now := time.Now()
+		request, err := protocol.NewRequest(c.key, root.Scope, now.Add(lifetime), now)
+		if err != nil {
+			return nil, err
+		}
+		if err := ch.in(root.Scope).MayAsk(request, now); err != nil {
+			return nil, cured(err, c.key.Public())
+		}
+		if err := c.store(ctx, request.Event); err != nil {
+			return nil, err
+		}
+		told := c.describe(ch, &session{Terms: request.Terms, request: request})
+		told.Sandbox = sandbox
+		return told, nil
+	}
+	return nil, problem.Input("the agent %s has announced no sandbox named %q", c.agent.Npub(), sandbox).
+		Hint("give a bot's name, run-ID or a job's id; `sequester terminal status` lists them, and the address, on the daemon's machine")
+}
+
+// Approval is what the owner says of a request.
+type Approval struct {
+	Session string
+	// Requester and Sandbox, where set, must be those of the request.
+	Requester, Sandbox string
+	// Lifetime can shorten the grant.
+	Lifetime time.Duration
+	// Confirm sees the very terms that will be signed, unless it fails.
+	Confirm func(*Session) error
+}
+
+// Approve signs a grant for a pending request.
+func (c *Client) Approve(ctx context.Context, approval Approval) (*Session, error) {
+	if approval.Lifetime < time.Second {
+		return nil, problem.Input("a grant must last a second or more")
+	}
+	var requester protocol.PublicKey
+	ch, err := c.readAsOwner(ctx)
+	if err == nil && approval.Requester != "" {
+		requester, err = protocol.ParsePublicKey(approval.Requester)
+	}
+	if err != nil {
+		return nil, err
+	}
+	found, err := c.find(ctx, ch, approval.Session, requester)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) > 1 {
+		return nil, problem.Refused("%d members have used this session's id", len(found)).Hint("deny it, and have the right one ask again")
+	}
+	s := found[0]
+	if state, why := ch.judge(s); why != nil {
+		return nil, cured(why, s.Requester)
+	} else if state != Pending {
+		return nil, problem.Refused("this request is approved already")
+	}
+	if sooner := time.Now().Add(approval.Lifetime).Truncate(time.Second); sooner.Before(s.ExpiresAt) {
+		s.ExpiresAt = sooner
+	}
+	terms := c.describe(ch, s)
+	switch {
+	case terms.Sandbox == "":
+		return nil, problem.Refused("the agent has not told this owner which sandbox that is").Hint(askAgain)
+	case approval.Sandbox != "" && approval.Sandbox != terms.Sandbox:
+		return nil, problem.Refused("the request is for the sandbox %q, not %q", terms.Sandbox, approval.Sandbox)
+	}
+	if err := approval.Confirm(terms); err != nil {
+		return nil, err
+	}
+	if s.grant, err = protocol.NewGrant(c.key, s.request, s.ExpiresAt, time.Now()); err != nil {
+		return nil, err
+	}
+	if err := c.store(ctx, s.grant.Event); err != nil {
+		return nil, err
+	}
+	return c.describe(ch, s), nil
+}
+
+// Deny is Revoke, for the owner alone.
+func (c *Client) Deny(ctx context.Context, id string) (*Session, error) {
+	ch, err := c.readAsOwner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.revoke(ctx, ch, id, "")
+}
+
+// Revoke takes back a session's request and its grant. A requester can revoke only its own.
+func (c *Client) Revoke(ctx context.Context, id string) (*Session, error) {
+	ch, err := c.readChannel(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if ch.Owner == c.key.Public() {
+		return c.revoke(ctx, ch, id, "")
+	}
+	return c.revoke(ctx, ch, id, c.key.Public())
+}
+
+// revoke names the request too, which would look pending once the relay had deleted the grant.
+func (c *Client) revoke(ctx context.Context, ch *channel, id string, requester protocol.PublicKey) (*Session, error) {
+	found, err := c.find(ctx, ch, id, requester)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range found {
+		done := map[string]bool{"": true}
+		for _, target := range []string{s.grant.Event.ID, s.accepted.Grant.Event.ID, s.request.Event.ID, s.grant.RequestID} {
+			if !done[target] {
+				done[target], err = true, errors.Join(err, c.takeBack(ctx, ch, s.Scope, target))
+			}
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.describe(ch, found[0]), nil
+}
+
+func (c *Client) takeBack(ctx context.Context, ch *channel, scope protocol.Scope, target string) error {
+	revocation, err := protocol.NewRevocation(c.key, scope, target, time.Now())
+	if err != nil {
+		return err
+	}
+	ch.Revocations = append(ch.Revocations, revocation)
+	return c.store(ctx, revocation.Event)
+}
