@@ -1,4 +1,4 @@
-// Package pty gives a test a pseudo-terminal to stand in for a serial cable.
+// Package pty gives a test a pseudo-terminal, to stand in for a serial cable or a person's terminal.
 package pty
 
 import (
