@@ -14,21 +14,16 @@ import (
 	"github.com/sequester/sequester/internal/testkit/relays"
 )
 
-// fullScreen moves a mark with the arrow keys, and has its size in the bottom row. It never
+// fullScreen moves a mark with an arrow key, and has its size in the bottom row. It never
 // tidies up, and tries for the clipboard and for the terminal's answers.
 const fullScreen = `printf '\e[?1049h\e[?25l\e[?1000h\e[?2004h\e]52;c;cm0K\a\e[6n\e[21t'
-row=1
-draw() {
-	size=$(stty size)
-	printf '\e[2J\e[%d;5H*\e[%d;1H[%s]' $row ${size% *} "$size"
-}
-trap draw CONT
-stty -icanon -echo
-draw
-while :; do
-	read -rsn3 -t 0.05 key && [ "$key" = $'\e[B' ] && ((row++)) && draw
-	[ "$size" = "$(stty size)" ] || draw
-done
+shopt -s checkwinsize
+draw() { sleep 0; printf '\e[2J\e[%d;5H*\e[%d;1H[%d %d]' $row $LINES $LINES $COLUMNS; }
+trap draw WINCH CONT
+trap 'exit 130' INT
+row=1; draw
+read -rsn3 key && [ "$key" = $'\e[B' ] && row=2 && draw
+while :; do sleep 0.02; done
 `
 
 func TestATerminalDrivesAFullScreenProgramAndLeavesNoTrace(t *testing.T) {
@@ -65,7 +60,7 @@ func TestATerminalDrivesAFullScreenProgramAndLeavesNoTrace(t *testing.T) {
 	}
 	lossy.Mangle(0)
 
-	seat.Type("bash full\r")
+	seat.Type("BASH_ENV= bash full\r") // That variable would start the stand-in gateway.
 	if drawn := seat.Await("\x1b[1;5H*\x1b[24;1H[24 80]"); !strings.Contains(drawn, "\x1b[?1049h\x1b[?25l\x1b[?1000h\x1b[?2004h\x1b[2J") {
 		t.Errorf("more or less than the drawing came: %q", drawn)
 	}
@@ -161,7 +156,7 @@ func TestAGrantOpensOneTerminalAndOnlyWhileItHolds(t *testing.T) {
 	_, seat = attached()
 	ends(seat, 0, "you left", func() { seat.Type("~.") })
 	_, seat = attached()
-	ends(seat, 3, "", func() { seat.Signal(syscall.SIGTERM) })
+	ends(seat, 3, "cancelled", func() { seat.Signal(syscall.SIGTERM) })
 	_, seat = attached()
 	ends(seat, 3, "member", func() { w.owner.does("members", "remove", w.gateway.npub) })
 	w.gateway.isRefused(3, "members add", "request", "ada")
@@ -183,9 +178,11 @@ func TestAGrantOpensOneTerminalAndOnlyWhileItHolds(t *testing.T) {
 }
 
 func TestAReviewThatWasAttachedToDoesNotAuthorize(t *testing.T) {
-	w := newTerminalWorld(newWorld(t), "")
+	plain := newWorld(t)
+	plain.configure(oneModel)
+	w := newTerminalWorld(plain, "")
 	asked, release := w.holdModel()
-	review := w.startReview()
+	review := w.start("review", "--json")
 	asked()
 	seat := atPrompt(w.gateway.sits("attach", w.granted(w.status().Sandboxes[0])))
 	seat.Type("cat /packet/tree/add.py\r")
