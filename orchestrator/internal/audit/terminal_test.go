@@ -55,6 +55,6 @@ var terminalBreaches = []breachCase{
 
 func TestTerminalsInABotPass(t *testing.T) {
 	s := working(newStory())
-	last(s.attaches("bot", "a"), s.detaches("a"), s.attaches("bot", "b"))
+	last(s.attaches("bot", "a"), s.detaches("a"), s.attaches("bot", "b"), s.detaches("b"), s.attaches("bot", "c"))
 	wantPassed(t, logOf(t, s).audit())
 }
