@@ -68,7 +68,8 @@ func (k *Keeper) followGuests(ctx context.Context) {
 		}
 		leave()
 		leave = cancel
-		for slices.Equal(guests, k.guests()) && wait(ctx, restPause, k.newGuests) {
+		for ctx.Err() == nil && slices.Equal(guests, k.guests()) {
+			wait(ctx, restPause, k.newGuests)
 		}
 	}
 }

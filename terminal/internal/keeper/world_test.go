@@ -139,8 +139,8 @@ func (w *world) delegate(until time.Time) nostr.Event {
 	return w.publish(must(protocol.NewDelegation(w.owner, protocol.Channel(w.agent.Public()), w.gateway.Public(), until, w.nextDate())).Event)
 }
 
-func (w *world) revoke(by protocol.Key, id string) nostr.Event {
-	return w.publish(must(protocol.NewRevocation(by, w.scope, id, time.Now())).Event)
+func (w *world) revoke(by protocol.Key, id string) {
+	w.publish(must(protocol.NewRevocation(by, w.scope, id, time.Now())).Event)
 }
 
 func (w *world) newRequest(by protocol.Key) protocol.Request {
