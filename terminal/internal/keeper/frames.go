@@ -54,7 +54,12 @@ func (k *Keeper) route(ctx context.Context, event nostr.Event) error {
 		return protocol.Misaddressed
 	case s != nil && s.claim == protocol.ClaimOf(event):
 		return s.deliver(event)
-	case !p.knocks.Allow():
+	}
+	// Anyone can keep an old frame, and its copies must not use up the requester's knocks.
+	if err := protocol.ScreenFrame(event, time.Now()); err != nil {
+		return err
+	}
+	if !p.knocks.Allow() {
 		return protocol.OverRate
 	}
 	first, err := k.readKnock(p.grant, event)

@@ -22,12 +22,9 @@ const (
 // readFresh returns the request, if the relay promptly shows all that the grant rests on,
 // and the grant holds by that and by all that was seen before.
 func (k *Keeper) readFresh(ctx context.Context, scope protocol.Scope, grant protocol.Grant) (protocol.Request, error) {
-	ids := []string{grant.RequestID, grant.Event.ID}
-	revocations := protocol.RevocationFilter(k.agent, k.options.Owner, grant.Requester)
-	revocations.Tags["e"] = ids
 	timed, cancel := context.WithTimeout(ctx, lease)
 	defer cancel()
-	events, err := k.options.Relay.Query(timed, append(k.rosterAndDelegations(), revocations, nostr.Filter{IDs: ids})...)
+	events, err := k.options.Relay.Query(timed, k.groundsOf(grant)...)
 	if ctx.Err() != nil {
 		return protocol.Request{}, context.Cause(ctx)
 	} else if err != nil {
@@ -59,6 +56,21 @@ func (k *Keeper) readFresh(ctx context.Context, scope protocol.Scope, grant prot
 	return found.request, nil
 }
 
+// groundsOf finds what one grant rests on, and nothing of another gateway's. Relays cut each
+// filter's answer short, so the requester shares none with the owner's revocations.
+func (k *Keeper) groundsOf(grant protocol.Grant) nostr.Filters {
+	ids := []string{grant.RequestID, grant.Event.ID}
+	delegation := protocol.DelegationFilter(k.options.Owner, k.channel)
+	delegation.Tags["p"] = []string{string(grant.Requester)}
+	filters := nostr.Filters{{IDs: ids}, protocol.RosterFilter(k.options.Owner, k.channel), delegation}
+	for _, signer := range []protocol.PublicKey{k.options.Owner, grant.Requester} {
+		revocations := protocol.RevocationFilter(k.agent, signer)
+		revocations.Tags["e"] = ids
+		filters = append(filters, revocations)
+	}
+	return filters
+}
+
 // findings are the sound events of one answer.
 type findings struct {
 	request                   protocol.Request
@@ -82,7 +94,7 @@ func (k *Keeper) sift(events []nostr.Event, grant protocol.Grant) (found finding
 			// An answer may be overtaken by a newer record on its way, and that one then counts.
 			if err == nil || errors.Is(err, protocol.Stale) {
 				found.roster = found.roster || event.Kind == protocol.KindRoster
-				found.delegation = found.delegation || event.Kind == protocol.KindDelegation && event.Tags.ContainsAny("p", []string{string(grant.Requester)})
+				found.delegation = found.delegation || event.Kind == protocol.KindDelegation
 			}
 		}
 	}

@@ -341,7 +341,8 @@ func TestJunkDisturbsNoTerminal(t *testing.T) {
 	oldRoster := must(protocol.NewRoster(w.owner, w.scope.Channel, nil, w.date.Add(-time.Hour))).Event
 	forgedRoster := unsigned(must(protocol.NewRoster(w.owner, w.scope.Channel, nil, w.nextDate())).Event)
 	forgedRevocation := unsigned(must(protocol.NewRevocation(w.owner, w.scope, grant.Event.ID, time.Now())).Event)
-	w.proxy.Plant(oldRoster, forgedRoster, forgedRevocation)
+	anothersDelegation := must(protocol.NewDelegation(w.owner, w.scope.Channel, stranger.Public(), time.Time{}, time.Now().Add(time.Hour))).Event
+	w.proxy.Plant(oldRoster, forgedRoster, forgedRevocation, anothersDelegation)
 	for _, junk := range []struct {
 		cause string
 		event nostr.Event
@@ -403,4 +404,45 @@ func TestTheKeeperOutlastsItsConnection(t *testing.T) {
 	_, grant := w.granted()
 	a, _ := w.opens(grant)
 	a.echoes("again")
+}
+
+func TestEndOwnsUpToAShellThatLivesOn(t *testing.T) {
+	w := newWorld(t)
+	_, grant := w.granted()
+	_, shell := w.opens(grant)
+	shell.stuck.Store(true)
+	if _, err := w.keeper.End(w.ctx, grant.Session); err == nil || !strings.Contains(err.Error(), "a process lives on") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARequesterCannotCrowdOutTheOwnersRevocation(t *testing.T) {
+	w := newWorld(t)
+	_, grant := w.granted()
+	owners := must(protocol.NewRevocation(w.owner, w.scope, grant.Event.ID, time.Now())).Event
+	requesters := must(protocol.NewRevocation(w.gateway, w.scope, grant.Event.ID, time.Now())).Event
+	if !slices.ContainsFunc(w.keeper.groundsOf(grant), func(f nostr.Filter) bool { return f.Matches(&owners) && !f.Matches(&requesters) }) {
+		t.Error("the owner's revocations have no filter of their own")
+	}
+}
+
+func TestOldFramesUseUpNoKnocks(t *testing.T) {
+	w := newWorld(t)
+	_, grant := w.granted()
+	conversation := must(protocol.NewConversation(w.gateway, w.agent.Public(), grant.Scope, grant.Event.ID, protocol.NewClaim()))
+	old := must(conversation.Seal(protocol.Frame{Seq: 1, Packet: protocol.Packet{Type: protocol.Open, Rows: 24, Cols: 80}}, 0, time.Now().Add(-time.Minute)))
+	for range 8 * knockRate {
+		if err := w.keeper.route(w.ctx, old); !errors.Is(err, protocol.Stale) {
+			t.Fatal(err)
+		}
+	}
+	w.opens(grant)
+}
+
+func TestARootsDeletionCannotBeForeseen(t *testing.T) {
+	w := newWorld(t)
+	root, now := must(protocol.ReadRoot(w.roots()[0], time.Now())), time.Now()
+	if must(root.Deletion(w.agent, now)).ID == must(root.Deletion(w.agent, now)).ID {
+		t.Error("its id follows from the root and the date")
+	}
 }

@@ -27,8 +27,10 @@ type session struct {
 	thread *thread
 	claim  string
 	end    context.CancelCauseFunc
-	done   chan struct{} // closed once no shell of this session's runs
 	link   atomic.Pointer[link.Link]
+
+	done    chan struct{} // closed once its shell, if it had one, has been closed
+	unclean error         // of that closing
 
 	// These are set once, under the keeper's lock.
 	shell  Shell
@@ -58,8 +60,8 @@ func (k *Keeper) attend(ctx context.Context, p *pass, s *session, first knock) {
 	if shell != nil {
 		log.Info("terminal opened")
 		why = k.serve(ctx, s, first)
-		if err := shell.Close(wordFor(why)); err != nil {
-			log.Error("a terminal did not close cleanly", "error", err)
+		if s.unclean = shell.Close(wordFor(why)); s.unclean != nil {
+			log.Error("a terminal did not close cleanly", "error", s.unclean)
 		}
 	}
 

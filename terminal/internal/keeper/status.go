@@ -3,6 +3,7 @@ package keeper
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -96,6 +97,9 @@ func (k *Keeper) End(ctx context.Context, id string) (wasLive bool, err error) {
 	for _, s := range ending {
 		select {
 		case <-s.done:
+			if s.unclean != nil {
+				return false, fmt.Errorf("the session is barred, but its terminal did not close cleanly: %w", s.unclean)
+			}
 		case <-ctx.Done():
 			return false, ctx.Err()
 		}

@@ -3,7 +3,6 @@ package keeper
 import (
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
@@ -105,11 +104,7 @@ func (k *Keeper) withdraw(ctx context.Context, t *thread) {
 	k.mu.Lock()
 	delete(k.threads, t.root.Scope.Thread)
 	k.mu.Unlock()
-	deletion := nostr.Event{
-		Kind: protocol.KindRevocation, CreatedAt: nostr.Now(),
-		Tags: nostr.Tags{{"h", k.channel}, {"e", t.root.Event.ID}, {"k", strconv.Itoa(protocol.KindRoot)}},
-	}
-	if k.options.Key.Sign(&deletion) == nil {
+	if deletion, err := t.root.Deletion(k.options.Key, time.Now()); err == nil {
 		k.sayLast(ctx, deletion)
 	}
 }

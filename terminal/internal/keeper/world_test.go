@@ -3,6 +3,7 @@ package keeper
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http/httptest"
@@ -286,6 +287,7 @@ type echo struct {
 	in, out atomic.Int64
 	size    atomic.Value
 	reason  atomic.Value
+	stuck   atomic.Bool
 }
 
 func (w *world) openShell(_ context.Context, use Use, rows, cols uint16) (Shell, error) {
@@ -320,5 +322,8 @@ func (e *echo) Bytes() (in, out int64) { return e.in.Load(), e.out.Load() }
 
 func (e *echo) Close(reason string) error {
 	e.reason.CompareAndSwap(nil, reason)
-	return e.reader.Close()
+	if _ = e.reader.Close(); e.stuck.Load() {
+		return errors.New("a process lives on")
+	}
+	return nil
 }

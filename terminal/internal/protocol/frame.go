@@ -91,18 +91,27 @@ func (c *Conversation) Seal(frame Frame, serial uint64, now time.Time) (nostr.Ev
 	return event, c.key.Sign(&event)
 }
 
-// Screen makes those checks of Open that need no cryptography. Anyone can pass them.
-func (c *Conversation) Screen(event nostr.Event, now time.Time) error {
+// ScreenFrame checks a frame's shape and date, which takes no key.
+func ScreenFrame(event nostr.Event, now time.Time) error {
 	if err := checkShape(event, KindFrame, MaxFrameContent, maxTags); err != nil {
 		return err
 	}
 	switch {
-	case PublicKey(event.PubKey) != c.peer || !c.scope.addresses(event, c.key.public) || ClaimOf(event) != c.claim:
-		return Misaddressed
 	case int64(event.CreatedAt) > now.Unix():
 		return Future
 	case int64(event.CreatedAt) < now.Add(-MaxFrameAge).Unix():
 		return Stale
+	}
+	return nil
+}
+
+// Screen makes those checks of Open that need no cryptography. Anyone can pass them.
+func (c *Conversation) Screen(event nostr.Event, now time.Time) error {
+	if err := ScreenFrame(event, now); err != nil {
+		return err
+	}
+	if PublicKey(event.PubKey) != c.peer || !c.scope.addresses(event, c.key.public) || ClaimOf(event) != c.claim {
+		return Misaddressed
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package protocol
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strconv"
 	"strings"
 	"time"
 
@@ -81,6 +82,11 @@ func (r Root) Name(owner Key) (string, error) {
 		return "", Misaddressed.because("it names no sandbox to this key")
 	}
 	return name, nil
+}
+
+// Deletion asks a relay to forget r.
+func (r Root) Deletion(agent Key, now time.Time) (nostr.Event, error) {
+	return sign(agent, KindRevocation, now, nostr.Tags{{"h", r.Scope.Channel}, {"e", r.Event.ID}, {"k", strconv.Itoa(KindRoot)}}, nil)
 }
 
 // RootsFilter finds the roots of all an agent's sandboxes, past and present.
