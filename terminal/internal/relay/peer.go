@@ -10,6 +10,7 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 	"golang.org/x/time/rate"
 
+	"github.com/sequester/sequester/terminal/internal/protocol"
 	"github.com/sequester/sequester/terminal/internal/wire"
 )
 
@@ -26,8 +27,9 @@ const (
 	// maxWeight bounds a connection's subscriptions together: the bytes of their
 	// text, and valueWeight for each value that a new event is compared with.
 	maxWeight, valueWeight = 256 << 10, 64
-	// backlog is how many events wait for a slow reader. Frames may fill half of it.
-	backlog = 256
+	// backlog is how many events wait for a slow reader. Frames and members' events may
+	// fill half of it, and any one member's memberBacklog.
+	backlog, memberBacklog = 256, 32
 
 	patience, pingEvery = 10 * time.Second, 30 * time.Second
 )
@@ -40,7 +42,10 @@ type peer struct {
 	end    context.CancelFunc
 	outbox chan delivery
 
-	subscriptions map[string]subscription // under the relay's lock
+	// These are under the relay's lock.
+	subscriptions map[string]subscription
+	waiting       map[protocol.PublicKey]int // in the outbox, by author
+	writer        protocol.PublicKey         // of the last event that was taken from it
 }
 
 type subscription struct {
@@ -58,7 +63,10 @@ func (d delivery) message() wire.Message {
 }
 
 func newPeer(r *Relay, from netip.Addr) *peer {
-	p := &peer{relay: r, from: from, outbox: make(chan delivery, backlog), subscriptions: map[string]subscription{}}
+	p := &peer{
+		relay: r, from: from, outbox: make(chan delivery, backlog),
+		subscriptions: map[string]subscription{}, waiting: map[protocol.PublicKey]int{},
+	}
 	p.life, p.end = context.WithCancel(r.life)
 	return p
 }
@@ -80,6 +88,9 @@ func (p *peer) serve(ws *websocket.Conn) {
 		for {
 			select {
 			case d := <-p.outbox:
+				p.relay.mu.Lock()
+				p.waiting[author(d.event)]--
+				p.relay.mu.Unlock()
 				send(d.message())
 			case <-time.After(pingEvery):
 				go within(ws.Ping)
@@ -110,7 +121,7 @@ func (p *peer) handle(text []byte, send func(wire.Message)) int {
 	m, _ := wire.Parse(text)
 	switch m.Label {
 	case wire.Event:
-		refusal, checked := r.publish(&m.Event)
+		refusal, checked := r.publish(p, &m.Event)
 		if nostr.IsValid32ByteHex(m.Event.ID) {
 			send(wire.Message{Label: wire.OK, ID: m.Event.ID, Accepted: refusal == "" || refusal == duplicate, Reason: refusal})
 		}
@@ -167,18 +178,22 @@ func (p *peer) subscribe(id string, filters nostr.Filters, size int, send func(w
 	return 1 + values/16 + len(found)/4
 }
 
-// offer passes on a new event, under the relay's lock. A frame may be lost,
-// as its sender tries again. A reader that would miss any other event is cut off.
+// offer passes on a new event, under the relay's lock. A frame may be lost, as its sender
+// tries again. So may what a member stores, which a query finds: its flood must cost a reader
+// nobody else's events. A reader that would miss any other event is cut off.
 func (p *peer) offer(event *nostr.Event) {
+	members := !p.relay.store.own(author(event))
 	for id, s := range p.subscriptions {
 		switch {
 		case !s.filters.Match(event):
-		case wire.Ephemeral(event.Kind) && len(p.outbox) >= backlog/2:
+		case (members || wire.Ephemeral(event.Kind)) && len(p.outbox) >= backlog/2,
+			members && p.waiting[author(event)] >= memberBacklog:
 			p.relay.drops.Unread++
 		case len(p.outbox) == backlog:
 			p.relay.drops.Unread++
 			p.end()
 		default:
+			p.waiting[author(event)]++
 			p.outbox <- delivery{id, event}
 		}
 	}

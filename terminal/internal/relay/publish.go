@@ -20,7 +20,7 @@ const (
 
 // publish takes an event, or says in NIP-01's words why not. All that can be
 // judged without cryptography is judged first.
-func (r *Relay) publish(event *nostr.Event) (refusal string, checked bool) {
+func (r *Relay) publish(from *peer, event *nostr.Event) (refusal string, checked bool) {
 	// What is taken must fit in a message to any subscriber, however its id is escaped.
 	text, err := delivery{strings.Repeat("\x00", maxSubscriptionID), event}.message().Text()
 	if err != nil || !modest(event, len(text)) {
@@ -49,7 +49,8 @@ func (r *Relay) publish(event *nostr.Event) (refusal string, checked bool) {
 		r.drops.Refused++
 		return "error: " + err.Error(), true
 	}
-	for p := range r.peers {
+	from.writer = author(event)
+	for _, p := range r.peers {
 		p.offer(event)
 	}
 	return "", true

@@ -9,6 +9,7 @@ import (
 	"context"
 	"net/http"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"github.com/coder/websocket"
@@ -51,7 +52,7 @@ type Relay struct {
 	mu     sync.Mutex
 	store  *store
 	frames recent
-	peers  map[*peer]struct{}
+	peers  []*peer // oldest first
 	drops  Drops
 }
 
@@ -61,7 +62,7 @@ func New(options Options) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{store: s, peers: map[*peer]struct{}{}, now: nostr.Now}
+	r := &Relay{store: s, now: nostr.Now}
 	r.life, r.end = context.WithCancel(context.Background())
 	return r, nil
 }
@@ -114,23 +115,43 @@ func (r *Relay) join(p *peer) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	neighbours := 0
-	for other := range r.peers {
+	for _, other := range r.peers {
 		if other.from == p.from && p.from.IsValid() && !p.from.IsLoopback() {
 			neighbours++
 		}
 	}
-	if r.life.Err() != nil || len(r.peers) == maxPeers || neighbours == maxPeersPerAddress {
+	if r.life.Err() != nil || neighbours == maxPeersPerAddress || len(r.peers) == maxPeers && !r.evict() {
 		r.drops.Connections++
 		return false
 	}
-	r.peers[p] = struct{}{}
+	r.peers = append(r.peers, p)
 	r.serving.Add(1)
+	return true
+}
+
+// evict ends the oldest connection of whoever has most, where those that have written nothing
+// count as one. Else a gateway could hold them all, and so keep out the owner's revocation.
+func (r *Relay) evict() bool {
+	held, most := map[protocol.PublicKey]int{}, 0
+	for _, p := range r.peers {
+		if p.writer != r.store.Agent {
+			held[p.writer]++
+			most = max(most, held[p.writer])
+		}
+	}
+	if most < 2 {
+		return false
+	}
+	at := slices.IndexFunc(r.peers, func(p *peer) bool { return held[p.writer] == most })
+	r.peers[at].end()
+	r.peers = slices.Delete(r.peers, at, at+1)
+	r.drops.Connections++
 	return true
 }
 
 func (r *Relay) part(p *peer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.peers, p)
+	r.peers = slices.DeleteFunc(r.peers, func(other *peer) bool { return other == p })
 	r.serving.Done()
 }

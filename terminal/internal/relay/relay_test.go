@@ -376,17 +376,74 @@ func TestSlowReaderLosesFramesAndIsCutOffBeforeItMissesMore(t *testing.T) {
 	r := newRig(t)
 	p := newPeer(r.Relay, netip.Addr{})
 	p.subscriptions["all"] = subscription{filters: nostr.Filters{{}}}
+	owner := string(r.owner.Public())
 	for range backlog {
-		p.offer(&nostr.Event{Kind: frame})
+		p.offer(&nostr.Event{Kind: frame, PubKey: owner})
 	}
 	for range backlog / 2 {
-		p.offer(&nostr.Event{Kind: deletion})
+		p.offer(&nostr.Event{Kind: deletion, PubKey: owner})
 	}
 	if p.life.Err() != nil || r.Drops().Unread != backlog/2 {
 		t.Fatalf("%v, %+v", p.life.Err(), r.Drops())
 	}
-	if p.offer(&nostr.Event{Kind: deletion}); p.life.Err() == nil {
+	if p.offer(&nostr.Event{Kind: deletion, PubKey: owner}); p.life.Err() == nil {
 		t.Error("a reader missed a revocation, and was kept")
+	}
+}
+
+func TestAMembersFloodCostsAReaderNobodyElsesEvents(t *testing.T) {
+	r := newRig(t)
+	p := newPeer(r.Relay, netip.Addr{})
+	p.subscriptions["all"] = subscription{filters: nostr.Filters{{}}}
+	for range 2 * backlog {
+		p.offer(&nostr.Event{Kind: frame, PubKey: string(r.member.Public())})
+		p.offer(&nostr.Event{Kind: session, PubKey: string(r.member.Public())})
+	}
+	p.offer(&nostr.Event{Kind: frame, PubKey: string(protocol.NewKey().Public())})
+	if p.life.Err() != nil || len(p.outbox) != memberBacklog+1 {
+		t.Errorf("%v, and %d events wait", p.life.Err(), len(p.outbox))
+	}
+
+	frames := r.conn.Subscribe(t.Context(), kinds(frame))
+	for i := range 2 * memberBacklog { // What has been read waits no longer.
+		r.take(r.event(r.member, frame, 0, "n", fmt.Sprint(i)))
+		select {
+		case <-frames:
+		case <-time.After(patience):
+			t.Fatalf("frame %d was lost", i)
+		}
+	}
+}
+
+func TestNobodyHoldsTheConnectionsAgainstARevocation(t *testing.T) {
+	for _, writes := range []bool{false, true} {
+		r := newRig(t)
+		var held []*peer
+		for i := range maxPeers - 1 {
+			p := newPeer(r.Relay, netip.Addr{})
+			if held = append(held, p); !r.join(p) {
+				t.Fatalf("connection %d was refused", i)
+			}
+			t.Cleanup(func() { r.part(p) })
+			if i < 40 {
+				ask(p, wire.Message{Label: wire.Event, Event: r.event(r.agent, frame, 0, "n", fmt.Sprint(i))})
+			} else if writes {
+				ask(p, wire.Message{Label: wire.Event, Event: r.event(r.member, frame, 0, "n", fmt.Sprint(i))})
+			}
+		}
+		owners, err := dial.Relay(t.Context(), r.url, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(owners.Close)
+		if err := owners.Publish(t.Context(), r.event(r.owner, deletion, 0, "e", "grant")); err != nil {
+			t.Error(err)
+		}
+		r.mu.Lock()
+		if at := slices.IndexFunc(held, func(p *peer) bool { return p.life.Err() != nil }); at != 40 || len(r.peers) != maxPeers {
+			t.Errorf("connection %d gave way, and %d are left", at, len(r.peers))
+		}
+		r.mu.Unlock()
 	}
 }
 
@@ -411,9 +468,7 @@ func TestConnectionsAreBoundedAndNoPageConnects(t *testing.T) {
 	got := []int{status("127.0.0.1", "https://page.example"), status("127.0.0.1", "http://relay.example")}
 	join("192.0.2.1", maxPeersPerAddress)
 	got = append(got, status("192.0.2.1", ""), status("192.0.2.2", ""))
-	join("127.0.0.1", maxPeers-maxPeersPerAddress-1)
-	got = append(got, status("192.0.2.2", ""))
-	if want := []int{403, 403, 503, 426, 503}; !slices.Equal(got, want) || r.Drops().Connections != 4 {
+	if want := []int{403, 403, 503, 426}; !slices.Equal(got, want) || r.Drops().Connections != 3 {
 		t.Errorf("got %v, want %v; %+v", got, want, r.Drops())
 	}
 }
