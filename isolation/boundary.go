@@ -25,6 +25,8 @@ type Boundary struct {
 	Writable bool
 	// Terminal allows Sandbox.OpenTerminal. It adds /dev/tty, which only a terminal's
 	// processes can open, and lets the filter pass the requests that a shell makes of it.
+	// A task must then start its programs from the goroutine that it was called on: only
+	// those are kept from looking into the terminal's processes.
 	Terminal bool
 	// Ports are further ways out, like the door: see Sandbox.Port.
 	Ports  []uint16

@@ -61,7 +61,7 @@ func (s *Sandbox) OpenTerminal(ctx context.Context, opts TerminalOptions) (*Term
 }
 
 // Read returns what the terminal shows. Once it has ended, the rest of that is
-// followed by io.EOF.
+// followed by io.EOF, or by io.ErrUnexpectedEOF if the task or the sandbox ended first.
 func (t *Terminal) Read(p []byte) (int, error) { return t.pty.Read(p) }
 
 // Write types p. It blocks while the terminal's input is full, at most until Close.

@@ -3,6 +3,7 @@ package isolation_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -83,7 +84,7 @@ func processesIn(t *testing.T, sandbox *isolation.Sandbox) []string {
 	return commands
 }
 
-func wantEnded(t *testing.T, terminal *isolation.Terminal) {
+func wantEnded(t *testing.T, terminal *isolation.Terminal, want error) {
 	t.Helper()
 	eventually(t, "the terminal ends", func() bool {
 		select {
@@ -93,8 +94,9 @@ func wantEnded(t *testing.T, terminal *isolation.Terminal) {
 			return false
 		}
 	})
-	_, err := io.Copy(io.Discard, terminal)
-	check(t, err)
+	if _, err := io.Copy(io.Discard, terminal); !errors.Is(err, want) {
+		t.Errorf("the output ended with %v, want %v", err, want)
+	}
 	check(t, terminal.Close())
 }
 
@@ -149,12 +151,12 @@ func TestTerminalIsRealAndEndsWithAllItsProcesses(t *testing.T) {
 		// The shell's exit, though a job still has the terminal.
 		terminal, screen = openTerminal(t, sandbox)
 		screen.Type("trap '' HUP; sleep 3000 & echo last$?; exit\n", "last0")
-		wantEnded(t, terminal)
+		wantEnded(t, terminal, nil)
 		wantOnlyAgent()
 
 		terminal, _ = openTerminal(t, sandbox)
 		check(t, sandbox.Close())
-		wantEnded(t, terminal)
+		wantEnded(t, terminal, io.ErrUnexpectedEOF)
 		_, err = sandbox.OpenTerminal(t.Context(), isolation.TerminalOptions{})
 		wantError(t, err, "has ended")
 		if printed.Len() > 0 {
@@ -191,7 +193,7 @@ func TestTerminalHasTheAgentsRightsAndIsClosedToTheAgent(t *testing.T) {
 		if got, want := agent(), "own-memory\nlandlocked\nsame\n"; got != want {
 			t.Errorf("the agent found %q, want %q", got, want)
 		}
-		wantEnded(t, terminal) // with the task
+		wantEnded(t, terminal, io.ErrUnexpectedEOF) // with the task
 		if got := call(t, sandbox, "echo", "usable"); got != "usable" {
 			t.Errorf("the next call gave %q", got)
 		}

@@ -193,12 +193,12 @@ func TestAReviewThatWasAttachedToDoesNotAuthorize(t *testing.T) {
 	o := review.concludes(3, "incomplete", "terminal_attached")
 	var evidence struct {
 		Terminals []struct {
-			Requester string
-			BytesIn   int `json:"bytes_in"`
+			Requester, Reason string
+			BytesIn           int `json:"bytes_in"`
 		}
 	}
 	w.must(json.Unmarshal([]byte(w.read(o.Evidence)), &evidence))
-	if all := evidence.Terminals; len(all) != 1 || all[0].BytesIn != len("PS1=rea'dy>'\rcat /packet/tree/add.py\r") || !strings.Contains(o.Reasons[0], all[0].Requester) {
+	if all := evidence.Terminals; len(all) != 1 || all[0].Reason != "sandbox-ended" || all[0].BytesIn != len("PS1=rea'dy>'\rcat /packet/tree/add.py\r") || !strings.Contains(o.Reasons[0], all[0].Requester) {
 		t.Errorf("%+v for %v", all, o.Reasons)
 	}
 }

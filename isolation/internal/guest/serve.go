@@ -85,7 +85,7 @@ func serve(channel *os.File, dispatch dispatcher) error {
 
 // readFrame also returns the descriptors that came with the frame.
 func readFrame(channel io.Reader) (kind wire.Kind, payload []byte, passed []int, err error) {
-	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace(2*4))
+	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace(3*4))
 	var n, controlSize int
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		n, controlSize, _, _, err = unix.Recvmsg(wire.ChannelFD, first, control, unix.MSG_CMSG_CLOEXEC)

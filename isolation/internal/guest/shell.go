@@ -24,8 +24,9 @@ const starterFlag = "--sandbox-shell"
 type shells struct {
 	env []string // the one that the init itself needed in order to start
 
-	mu      sync.Mutex
-	allowed bool
+	mu       sync.Mutex
+	allowed  bool
+	lifeline *os.File // the latest shell's, open until the task ends
 }
 
 func newShells() *shells { return &shells{env: os.Environ()} }
@@ -34,19 +35,24 @@ func (s *shells) allow(allowed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.allowed = allowed
+	s.lifeline.Close()
 }
 
-// start takes the descriptors of a Terminal frame, and keeps none. It must run on the
-// first thread, among whose children the launcher looks for the terminal's processes.
+// start takes the descriptors of a Terminal frame, and keeps only the lifeline. It must run
+// on the first thread, among whose children the launcher looks for the terminal's processes.
 func (s *shells) start(passed []int) {
-	for _, fd := range passed {
-		defer unix.Close(fd)
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.allowed || len(passed) != 2 {
+	defer func() {
+		for _, fd := range passed {
+			unix.Close(fd)
+		}
+	}()
+	if !s.allowed || len(passed) != 3 {
 		return
 	}
+	s.lifeline.Close()
+	s.lifeline, passed = os.NewFile(uintptr(passed[2]), "lifeline"), passed[:2]
 	slave, channel := uintptr(passed[0]), uintptr(passed[1])
 	// The launcher learns of a failure from a channel that closes without a word.
 	_, _ = syscall.ForkExec(path.Join(layout.InitDir, os.Args[0]), []string{os.Args[0], starterFlag}, &syscall.ProcAttr{

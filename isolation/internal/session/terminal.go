@@ -25,9 +25,12 @@ const openTimeout = 5 * time.Second
 // A Terminal is the master of a PTY whose slave is in the sandbox.
 type Terminal struct {
 	master *os.File
-	end    context.CancelFunc
-	done   chan struct{} // closed after the sweep, which sets err
-	err    error
+	// lifeline hangs up before a shell dies of its task's end, whose reply comes only after.
+	lifeline *os.File
+	sandbox  context.Context
+	end      context.CancelFunc
+	done     chan struct{} // closed after the sweep, which sets err
+	err      error
 }
 
 // OpenTerminal starts shell beside the running task.
@@ -44,8 +47,8 @@ func (s *Session) OpenTerminal(ctx context.Context, shell wire.Shell, rows, cols
 		return nil, fmt.Errorf("open a PTY: %w", err)
 	}
 	life, end := context.WithCancel(s.life)
-	t := &Terminal{master: master, end: end, done: make(chan struct{})}
-	task, err := s.startShell(ctx, shell, slave)
+	t := &Terminal{master: master, sandbox: s.life, end: end, done: make(chan struct{})}
+	task, err := s.startShell(ctx, t, shell, slave)
 	go func() {
 		defer close(t.done)
 		<-life.Done()
@@ -81,9 +84,16 @@ func (s *Session) checkTerminal() error {
 	return nil
 }
 
-// startShell closes slave. It returns a context that ends with the running task.
-func (s *Session) startShell(ctx context.Context, shell wire.Shell, slave *os.File) (context.Context, error) {
+// startShell closes slave, and gives t its lifeline. It returns a context that ends with
+// the running task.
+func (s *Session) startShell(ctx context.Context, t *Terminal, shell wire.Shell, slave *os.File) (context.Context, error) {
 	defer slave.Close()
+	lifeline, held, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer held.Close()
+	t.lifeline = lifeline
 	ctx, cancel := context.WithTimeoutCause(ctx, openTimeout, fmt.Errorf("no answer in %v", openTimeout))
 	defer cancel()
 	starter, theirs, err := socketPair()
@@ -92,7 +102,7 @@ func (s *Session) startShell(ctx context.Context, shell wire.Shell, slave *os.Fi
 	}
 	defer starter.Close()
 	defer context.AfterFunc(ctx, func() { starter.Close() })()
-	task, err := s.sendTerminal(ctx, slave, theirs)
+	task, err := s.sendTerminal(ctx, slave, theirs, held)
 	theirs.Close()
 	if err != nil {
 		return nil, err
@@ -106,7 +116,7 @@ func (s *Session) startShell(ctx context.Context, shell wire.Shell, slave *os.Fi
 	return task, nil
 }
 
-func (s *Session) sendTerminal(ctx context.Context, slave, channel *os.File) (task context.Context, err error) {
+func (s *Session) sendTerminal(ctx context.Context, slave, channel, lifeline *os.File) (task context.Context, err error) {
 	select {
 	case task = <-s.task:
 		defer func() { s.task <- task }()
@@ -119,7 +129,7 @@ func (s *Session) sendTerminal(ctx context.Context, slave, channel *os.File) (ta
 	if err := wire.Write(&frame, wire.KindTerminal, nil); err != nil {
 		return nil, err
 	}
-	_, _, err = s.channel.WriteMsgUnix(frame.Bytes(), unix.UnixRights(int(slave.Fd()), int(channel.Fd())), nil)
+	_, _, err = s.channel.WriteMsgUnix(frame.Bytes(), unix.UnixRights(int(slave.Fd()), int(channel.Fd()), int(lifeline.Fd())), nil)
 	return task, err
 }
 
@@ -159,13 +169,25 @@ func (s *Session) endTerminal() error {
 	return errors.Join(err, s.Close())
 }
 
-// Read returns io.EOF once no process has the slave, or after Close.
+// Read returns io.EOF once no process has the slave, or after Close. If the task or the
+// sandbox ended first, it returns io.ErrUnexpectedEOF.
 func (t *Terminal) Read(p []byte) (int, error) {
 	n, err := t.master.Read(p)
-	if errors.Is(err, unix.EIO) || errors.Is(err, os.ErrClosed) {
+	switch {
+	case errors.Is(err, unix.EIO) && t.lostItsTask():
+		err = io.ErrUnexpectedEOF
+	case errors.Is(err, unix.EIO), errors.Is(err, os.ErrClosed):
 		err = io.EOF
 	}
 	return n, err
+}
+
+func (t *Terminal) lostItsTask() (lost bool) {
+	_ = control(t.lifeline, func(fd int) error { // fails only after Close
+		lost = hasExited(fd)
+		return nil
+	})
+	return lost || t.sandbox.Err() != nil
 }
 
 func (t *Terminal) Write(p []byte) (int, error) { return t.master.Write(p) }
@@ -179,6 +201,7 @@ func (t *Terminal) Done() <-chan struct{} { return t.done }
 // Close hangs up, and reports whether the terminal's processes are gone.
 func (t *Terminal) Close() error {
 	t.master.Close()
+	t.lifeline.Close()
 	t.end()
 	<-t.done
 	return t.err

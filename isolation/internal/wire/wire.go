@@ -14,8 +14,9 @@
 //
 // The last four steps repeat. The init exits when the socket closes.
 //
-// Terminal comes with two descriptors: the slave of a PTY, and a socket that the
-// starter gets as its own channel.
+// Terminal comes with three descriptors: the slave of a PTY, a socket that the
+// starter gets as its own channel, and the lifeline, a pipe that the init closes
+// when the task ends, before it kills the shell.
 //
 //	launcher                starter
 //	Shell         ->                 takes the mark of a terminal's process

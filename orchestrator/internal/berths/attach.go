@@ -3,6 +3,7 @@ package berths
 import (
 	"context"
 	"errors"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,6 +60,7 @@ func (b *Berth) Open(ctx context.Context, use Use, rows, cols uint16) (*Attached
 	}
 	a := &Attached{
 		recorder: b.place.Recorder,
+		endBerth: b.end,
 		told:     evidence.Terminal{Grant: use.Grant, Requester: use.Requester, Owner: use.Owner, Opened: time.Now().UTC().Truncate(time.Second)},
 	}
 	err := a.recorder.RecordTerminal(b.Identity, a.told)
@@ -90,6 +92,7 @@ func (b *Berth) vacate() {
 type Attached struct {
 	pty      PTY
 	recorder Recorder
+	endBerth func()
 	told     evidence.Terminal
 	in, out  atomic.Int64
 
@@ -98,9 +101,13 @@ type Attached struct {
 	ended   atomic.Bool
 }
 
+// Read fails only after the berth is done, if it was the agent's end that ended the shell.
 func (a *Attached) Read(p []byte) (int, error) {
 	n, err := a.pty.Read(p)
 	a.out.Add(int64(n))
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		a.endBerth()
+	}
 	return n, err
 }
 

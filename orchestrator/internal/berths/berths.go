@@ -24,6 +24,7 @@ const (
 )
 
 // PTY is the outer side of a shell. Close returns nil only once its processes are gone.
+// Read ends with io.ErrUnexpectedEOF if the agent's work ended before the shell.
 type PTY interface {
 	io.ReadWriteCloser
 	Resize(rows, cols uint16) error

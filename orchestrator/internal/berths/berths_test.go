@@ -126,6 +126,25 @@ func TestATerminalIsCountedAndEndsWithItsSandbox(t *testing.T) {
 	}
 }
 
+type ended struct {
+	PTY
+	how error
+}
+
+func (e ended) Read([]byte) (int, error) { return 0, e.how }
+
+func TestAShellThatEndsWithItsAgentHasNotExited(t *testing.T) {
+	h := newHarbour(t)
+	b, _ := h.offer("bot")
+	attached := must(h.open(b, "1"))
+	for _, how := range []error{io.EOF, io.ErrUnexpectedEOF} {
+		attached.pty = ended{attached.pty, how}
+		if _, err := attached.Read(nil); (b.life.Err() == nil) != errors.Is(how, io.EOF) {
+			t.Errorf("after %v, the berth's life has %v", err, b.life.Err())
+		}
+	}
+}
+
 func TestNoShellStartsOffTheRecord(t *testing.T) {
 	h := newHarbour(t)
 	b, _ := h.offer("bot")
