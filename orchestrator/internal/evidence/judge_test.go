@@ -43,6 +43,7 @@ var spoilers = []struct {
 	{"no checks", func(e *Evidence) { e.Checks = nil }, receipt.Incomplete, HostFailed},
 	{"sandbox left", func(e *Evidence) { e.Sandbox = &Sandbox{} }, receipt.Incomplete, TeardownFailed},
 	{"gate failed", func(e *Evidence) { e.Fail(GateFailed, errors.New("x")) }, receipt.Incomplete, GateFailed},
+	{"terminal", func(e *Evidence) { e.Terminals = []Terminal{{}} }, receipt.Incomplete, TerminalAttached},
 	{"unknown failure", func(e *Evidence) { e.Fail("new", errors.New("x")) }, receipt.Incomplete, "new"},
 	{"cancelled", func(e *Evidence) { e.Stop(context.Background()) }, receipt.Incomplete, Cancelled},
 	{"unseen file", func(e *Evidence) { e.Packet.Changes[0].Coverage = packets.Unseen }, receipt.Incomplete, FileUnseen},

@@ -1,6 +1,9 @@
 package evidence
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // TerminalAttached is the reason of a review in whose sandbox a person had a shell.
 const TerminalAttached Code = "terminal_attached"
@@ -20,8 +23,15 @@ type Terminal struct {
 
 // judgeTerminals does not ask what was typed: the shell could do all that the Task Host can.
 func (e *Evidence) judgeTerminals() {
-	for _, t := range e.Terminals {
-		e.note(TerminalAttached, []string{"review again, and let nobody attach"},
-			"the key %s had a terminal in the sandbox from %s", t.Requester, t.Opened.UTC().Format(time.RFC3339))
+	if len(e.Terminals) == 0 {
+		return
 	}
+	var keys []string
+	for _, t := range e.Terminals {
+		if key := "the key " + t.Requester; !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	e.note(TerminalAttached, []string{"review again, and let nobody attach"},
+		"%s had %s in the sandbox, from %s", Name(keys), Count(len(e.Terminals), "terminal"), e.Terminals[0].Opened.UTC().Format(time.RFC3339))
 }
