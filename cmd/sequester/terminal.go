@@ -129,7 +129,9 @@ func printTerminalStatus(s *orchestrator.Terminals) error {
 		rows = append(rows, []string{"Attached", fmt.Sprintf("%s into %s for %s until %s", t.Session, t.Sandbox, t.Requester, localTime(t.Expires))})
 	}
 	for _, reason := range slices.Sorted(maps.Keys(s.Drops)) {
-		rows = append(rows, []string{"Dropped", fmt.Sprint(s.Drops[reason], " ", reason)})
+		if n := s.Drops[reason]; n > 0 {
+			rows = append(rows, []string{"Dropped", fmt.Sprint(n, " ", reason)})
+		}
 	}
 	return printRows(rows)
 }

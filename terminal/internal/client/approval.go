@@ -54,26 +54,9 @@ func (c *Client) Approve(ctx context.Context, approval Approval) (*Session, erro
 	if approval.Lifetime < time.Second {
 		return nil, problem.Input("a grant must last a second or more")
 	}
-	var requester protocol.PublicKey
-	ch, err := c.readAsOwner(ctx)
-	if err == nil && approval.Requester != "" {
-		requester, err = protocol.ParsePublicKey(approval.Requester)
-	}
+	ch, s, err := c.findPending(ctx, approval)
 	if err != nil {
 		return nil, err
-	}
-	found, err := c.find(ctx, ch, approval.Session, requester)
-	if err != nil {
-		return nil, err
-	}
-	if len(found) > 1 {
-		return nil, problem.Refused("%d members have used this session's id", len(found)).Hint("deny it, and have the right one ask again")
-	}
-	s := found[0]
-	if state, why := ch.judge(s); why != nil {
-		return nil, cured(why, s.Requester)
-	} else if state != Pending {
-		return nil, problem.Refused("this request is approved already")
 	}
 	if sooner := time.Now().Add(approval.Lifetime).Truncate(time.Second); sooner.Before(s.ExpiresAt) {
 		s.ExpiresAt = sooner
@@ -88,6 +71,16 @@ func (c *Client) Approve(ctx context.Context, approval Approval) (*Session, erro
 	if err := approval.Confirm(terms); err != nil {
 		return nil, err
 	}
+	// The owner may have thought for a while.
+	ch, still, err := c.findPending(ctx, approval)
+	switch {
+	case err != nil:
+		return nil, err
+	case still.request.Event.ID != s.request.Event.ID:
+		return nil, problem.Refused("the request has changed since it was shown, and nothing was signed").Hint("approve again to see it")
+	case time.Until(s.ExpiresAt) <= 0:
+		return nil, problem.Refused("the time that was shown has passed, and nothing was signed").Hint("approve again")
+	}
 	if s.grant, err = protocol.NewGrant(c.key, s.request, s.ExpiresAt, time.Now()); err != nil {
 		return nil, err
 	}
@@ -95,6 +88,30 @@ func (c *Client) Approve(ctx context.Context, approval Approval) (*Session, erro
 		return nil, err
 	}
 	return c.describe(ch, s), nil
+}
+
+func (c *Client) findPending(ctx context.Context, approval Approval) (*channel, *session, error) {
+	var requester protocol.PublicKey
+	ch, err := c.readAsOwner(ctx)
+	if err == nil && approval.Requester != "" {
+		requester, err = protocol.ParsePublicKey(approval.Requester)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := c.find(ctx, ch, approval.Session, requester)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(found) > 1 {
+		return nil, nil, problem.Refused("%d members have used this session's id", len(found)).Hint("deny it, and have the right one ask again")
+	}
+	if state, why := ch.judge(found[0]); why != nil {
+		return nil, nil, cured(why, found[0].Requester)
+	} else if state != Pending {
+		return nil, nil, problem.Refused("this request is approved already")
+	}
+	return ch, found[0], nil
 }
 
 // Deny is Revoke, for the owner alone.

@@ -101,7 +101,13 @@ type Identity struct {
 }
 
 // NewIdentity makes a key in a file that must not exist.
-func NewIdentity(path string) (*Identity, error) { return identity(path, protocol.CreateKey) }
+func NewIdentity(path string) (*Identity, error) {
+	made, err := identity(path, protocol.CreateKey)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return nil, problem.Input("%w", err).Hint("name a file in a folder that exists and can be written")
+	}
+	return made, err
+}
 
 // ReadIdentity reads a key file.
 func ReadIdentity(path string) (*Identity, error) { return identity(path, loadKey) }

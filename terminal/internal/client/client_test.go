@@ -11,6 +11,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/testkit/relays"
 	"github.com/sequester/sequester/terminal/internal/protocol"
 	"github.com/sequester/sequester/terminal/internal/relay"
@@ -109,6 +110,34 @@ func TestOnlyTheAgentAnnouncesASandbox(t *testing.T) {
 	}
 }
 
+func TestARequestIsReadAgainAfterTheOwnerAnswers(t *testing.T) {
+	s, ctx := newScene(t), t.Context()
+	for words, meanwhile := range map[string]func(id string){
+		"taken back": func(id string) { get(s.owner.Deny(ctx, id)) },
+		"has changed": func(id string) {
+			ch := get(s.gateway.readChannel(ctx))
+			shown := get(s.gateway.find(ctx, ch, id, ""))[0].request.Event
+			other := shown
+			other.CreatedAt++
+			if err := errors.Join(s.gateway.key.Sign(&other), s.gateway.store(ctx, other)); err != nil {
+				t.Fatal(err)
+			}
+		},
+	} {
+		id := get(s.gateway.Request(ctx, "ada", time.Minute)).Session
+		s.refuses(words)(s.owner.Approve(ctx, Approval{Session: id, Lifetime: time.Hour, Confirm: func(*Session) error { meanwhile(id); return nil }}))
+		if grants := get(s.owner.relay.Query(ctx, protocol.SessionFilter(id, protocol.Granted))); len(grants) > 0 {
+			t.Errorf("%s: a grant was signed", words)
+		}
+	}
+}
+
+func TestAKeyInAMissingFolderIsBadInput(t *testing.T) {
+	if _, err := NewIdentity(filepath.Join(t.TempDir(), "no", "such", "key")); !problem.IsInput(err) {
+		t.Error(err)
+	}
+}
+
 func TestTheOwnerSignsWhatWasShownAndNothingElse(t *testing.T) {
 	s, ctx := newScene(t), t.Context()
 	asked := get(s.gateway.Request(ctx, "ada", time.Hour))
@@ -122,7 +151,7 @@ func TestTheOwnerSignsWhatWasShownAndNothingElse(t *testing.T) {
 	good := Approval{Session: strings.ToUpper(asked.Session), Lifetime: time.Minute, Confirm: func(terms *Session) error { shown = *terms; return nil }}
 	for words, spoil := range map[string]func(*Approval){
 		`not "bob"`:  func(a *Approval) { a.Sandbox = "bob" },
-		"no request": func(a *Approval) { a.Requester = protocol.NewKey().Public().Npub() },
+		"is by":      func(a *Approval) { a.Requester = protocol.NewKey().Public().Npub() },
 		"declined":   func(a *Approval) { a.Confirm = func(*Session) error { return errors.New("declined") } },
 		"not the id": func(a *Approval) { a.Session = "ada" },
 	} {

@@ -118,15 +118,16 @@ func (c *Client) find(ctx context.Context, ch *channel, id string, requester pro
 	if err != nil {
 		return nil, err
 	}
-	if found = slices.DeleteFunc(found, func(s *session) bool { return requester != "" && s.Requester != requester }); len(found) > 0 {
-		return found, nil
+	if len(found) == 0 {
+		return nil, problem.Input("the relay has no request %s", id).
+			Hint("it may have expired, been withdrawn, or ended with the daemon; `sequester terminal list` shows what there is")
 	}
-	whose := "a member"
-	if requester != "" {
-		whose = requester.Npub()
+	another := found[0].Requester
+	if found = slices.DeleteFunc(found, func(s *session) bool { return requester != "" && s.Requester != requester }); len(found) == 0 {
+		return nil, problem.Input("the request %s is by %s, not %s", id, another.Npub(), requester.Npub()).
+			Hint("a terminal is only for the key that asked for it")
 	}
-	return nil, problem.Input("the relay has no request %s by %s", id, whose).
-		Hint("it may have expired, been withdrawn, or ended with the daemon; `sequester terminal list` shows what there is")
+	return found, nil
 }
 
 // judge tells people where a session stands. Only the daemon's judgement opens anything.

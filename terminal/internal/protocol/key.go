@@ -17,6 +17,8 @@ import (
 	"github.com/nbd-wtf/go-nostr"
 	"github.com/nbd-wtf/go-nostr/nip19"
 	"github.com/nbd-wtf/go-nostr/nip44"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
@@ -110,7 +112,7 @@ func LoadKey(path string) (Key, error) {
 	case info.Mode().Perm()&0o077 != 0:
 		return Key{}, problem.Input("the key file %s is open to other users", path).Hint("give it mode 600 with chmod")
 	}
-	text, err := io.ReadAll(io.LimitReader(file, maxKeyFile))
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxKeyFile), unicode.BOMOverride(transform.Nop)))
 	if err != nil {
 		return Key{}, fmt.Errorf("read the key: %w", err)
 	}

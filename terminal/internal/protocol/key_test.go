@@ -31,6 +31,7 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 		"capital hex":   {strings.ToUpper(digits) + "\n", 0o400, ""},
 		"nsec":          {nsec + "\n", 0o600, ""},
 		"from Notepad":  {"\ufeff" + nsec + "\r\n\r\n", 0o600, ""},
+		"UTF-16":        {"\xff\xfe" + strings.Join(strings.Split(nsec+"\r\n", ""), "\x00") + "\x00", 0o600, ""},
 		"capital nsec":  {" " + strings.ToUpper(nsec), 0o600, ""},
 		"group's":       {nsec, 0o640, "open to other users"},
 		"everyone's":    {nsec, 0o602, "open to other users"},
