@@ -51,7 +51,11 @@ func BenchmarkTerminalEcho(b *testing.B) {
 	<-asked
 	says("terminal", "members", "init")
 	var request struct{ Session string }
-	mustPass(b, json.Unmarshal([]byte(says("terminal", "request", job, "--json")), &request))
+	for deadline := time.Now().Add(time.Minute); request.Session == ""; { // The sandbox may not be announced yet.
+		if output, _ := command("terminal", "request", job, "--json").CombinedOutput(); json.Unmarshal(output, &request) != nil && time.Now().After(deadline) {
+			b.Fatalf("%s", output)
+		}
+	}
 	says("terminal", "approve", request.Session, "--requester", owner, "--sandbox", job)
 
 	seat := pty.Sit(b, command("terminal", "attach", request.Session))

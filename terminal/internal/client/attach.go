@@ -63,13 +63,14 @@ func (c *Client) Attach(ctx context.Context, a Attachment) (*Outcome, error) {
 		end = broken
 	}
 	outcome := &Outcome{grant.Session, string(end), err.Error(), s.in.Load(), s.out.Load()}
-	switch {
-	case end == exited || end == left:
+	switch end {
+	case exited, left:
 		return outcome, nil
-	case end == busy:
+	case busy:
 		return outcome, problem.Refused("%w", err).Hint("the grant is not spent: attach again when that one has ended")
+	default:
+		return outcome, problem.Refused("the terminal ended: %w", err).Hint(askAgain)
 	}
-	return outcome, problem.Refused("the terminal ended: %w", err).Hint(askAgain)
 }
 
 func (c *Client) awaitGrant(ctx context.Context, a Attachment) (protocol.Grant, error) {
