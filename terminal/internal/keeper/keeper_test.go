@@ -442,7 +442,7 @@ func TestOldFramesUseUpNoKnocks(t *testing.T) {
 func TestARootsDeletionCannotBeForeseen(t *testing.T) {
 	w := newWorld(t)
 	root, now := must(protocol.ReadRoot(w.roots()[0], time.Now())), time.Now()
-	if must(root.Deletion(w.agent, now)).ID == must(root.Deletion(w.agent, now)).ID {
+	if first := must(root.Deletion(w.agent, now)); must(root.Deletion(w.agent, now)).ID == first.ID {
 		t.Error("its id follows from the root and the date")
 	}
 }
