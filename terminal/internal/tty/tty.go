@@ -26,6 +26,8 @@ type TTY struct {
 	// Resized gets a value when the size has changed.
 	Resized chan os.Signal
 
+	stopResuming func()
+
 	mu       sync.Mutex
 	screen   screen
 	restored bool
@@ -48,7 +50,26 @@ func Take(in, out *os.File) (*TTY, error) {
 	t := &TTY{in: in, out: out, before: before, Resized: make(chan os.Signal, 1)}
 	// A stop would leave the user's shell a raw terminal, so it counts as a resize.
 	signal.Notify(t.Resized, syscall.SIGWINCH, syscall.SIGTSTP)
+	t.stopResuming = t.resumeRaw()
 	return t, nil
+}
+
+// resumeRaw mends the modes after a stop that could not be caught, during which the user's
+// shell will have set its own.
+func (t *TTY) resumeRaw() (stop func()) {
+	continued, done := make(chan os.Signal, 1), make(chan struct{})
+	signal.Notify(continued, syscall.SIGCONT)
+	go func() {
+		defer close(done)
+		for range continued {
+			_, _ = term.MakeRaw(int(t.in.Fd())) // If the terminal is gone, a read says so.
+		}
+	}()
+	return sync.OnceFunc(func() {
+		signal.Stop(continued)
+		close(continued)
+		<-done
+	})
 }
 
 // Size is at least 1 and at most limit each way.
@@ -86,6 +107,7 @@ func (t *TTY) Show(data []byte) error {
 // the sandbox, and must not reach the user's own shell.
 func (t *TTY) Restore() error {
 	defer signal.Stop(t.Resized)
+	t.stopResuming()
 	// This comes first, as a write can block.
 	modes := term.Restore(int(t.in.Fd()), t.before)
 	t.mu.Lock()
