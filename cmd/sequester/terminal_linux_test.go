@@ -156,6 +156,17 @@ func TestAGrantOpensOneTerminalAndOnlyWhileItHolds(t *testing.T) {
 	_, seat = attached()
 	ends(seat, 0, "you left", func() { seat.Type("~.") })
 	_, seat = attached()
+	ends(seat, 0, "you left", func() { // The goodbye is stuck behind a paste that nothing reads.
+		seat.Type("echo asl''eep; sleep 600\r")
+		seat.Await("asleep")
+		seat.Type(strings.Repeat("unread\r", 20_000))
+		seat.Await("unread")
+		seat.Type("~.")
+	})
+	if log := w.run(0, "ledger", "log"); strings.Contains(log, "reason lost") {
+		t.Errorf("a terminal stayed until its silence was noticed:\n%s", log)
+	}
+	_, seat = attached()
 	ends(seat, 3, "cancelled", func() { seat.Signal(syscall.SIGTERM) })
 	_, seat = attached()
 	ends(seat, 3, "member", func() { w.owner.does("members", "remove", w.gateway.npub) })
@@ -170,7 +181,7 @@ func TestAGrantOpensOneTerminalAndOnlyWhileItHolds(t *testing.T) {
 	w.startDaemon()
 	w.startBot()
 	w.wantIn(w.gateway.sits("attach", session).Exits(2), "ended with the daemon")
-	w.wantTerminals(6)
+	w.wantTerminals(7)
 	seat.Type("anyone there?")
 	if w.wantIn(seat.Exits(3), "stopped answering"); running() {
 		t.Error("a process outlived the daemon")

@@ -44,7 +44,8 @@ func (c *Client) Attach(ctx context.Context, a Attachment) (*Outcome, error) {
 	statuses := protocol.SessionFilter(grant.Session, protocol.Accepted, protocol.Ended)
 	statuses.Authors = []string{string(c.agent)}
 	s := &stream{
-		grant: grant, claim: protocol.NewClaim(), opened: make(chan struct{}),
+		grant: grant, claim: protocol.NewClaim(), opened: make(chan struct{}), over: make(chan struct{}),
+		revoke: func(ctx context.Context) error { return c.takeBack(ctx, &channel{}, grant.Scope, grant.RequestID) },
 		events: c.relay.Subscribe(listening, protocol.FrameFilter(grant.Scope, c.agent, c.key.Public()), statuses),
 	}
 	s.link, err = link.New(link.Options{Key: c.key, Peer: c.agent, Scope: grant.Scope, Grant: grant.Event.ID, Claim: s.claim, Send: c.relay.Publish})

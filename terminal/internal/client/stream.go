@@ -37,6 +37,10 @@ type stream struct {
 	opened   chan struct{} // closed once the agent has taken this claim
 	openOnce sync.Once
 	in, out  atomic.Uint64
+
+	over     chan struct{} // closed once the agent has announced the end
+	overOnce sync.Once
+	revoke   func(context.Context) error
 }
 
 // run returns why the terminal ended, once the user's is restored.
@@ -76,20 +80,32 @@ func (s *stream) run(signalled context.Context) (why error) {
 }
 
 // sayGoodbye spares the agent the wait for a heartbeat, if it was this side that ended.
+// The goodbye comes after all that was typed, which a program may be leaving unread. So if
+// the agent does not announce the end, the request is taken back, which waits for nothing.
 func (s *stream) sayGoodbye(why error) {
 	if end, known := errors.AsType[ending](why); known && !slices.Contains([]ending{left, interrupted, unread}, end) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	ctx, cancel := context.WithTimeout(context.Background(), grace/2)
 	defer cancel()
-	if s.link.Send(ctx, protocol.Packet{Type: protocol.Close}) == nil {
-		_ = s.link.Flush(ctx)
+	_ = s.link.Send(ctx, protocol.Packet{Type: protocol.Close})
+	select {
+	case <-s.over:
+		return
+	case <-ctx.Done():
+	}
+	select {
+	case <-s.opened:
+		ctx, cancel := context.WithTimeout(context.Background(), grace)
+		defer cancel()
+		_ = s.revoke(ctx) // Where the relay fails, the agent ends the terminal by itself.
+	default: // The grant may be unspent, or another attach's.
 	}
 }
 
 func (s *stream) open() { s.openOnce.Do(func() { close(s.opened) }) }
 
-// listen goes on after the end, for the acknowledgement of the goodbye.
+// listen goes on after the end, for the answer to the goodbye.
 func (s *stream) listen(end func(error)) error {
 	statuses := rate.NewLimiter(16, 16)
 	for event := range s.events {
@@ -101,8 +117,13 @@ func (s *stream) listen(end func(error)) error {
 			continue
 		}
 		status, err := protocol.ReadStatus(event, time.Now())
+		if err != nil || status.Grant.Event.ID != s.grant.Event.ID {
+			continue
+		}
+		if status.Stage == protocol.Ended {
+			s.overOnce.Do(func() { close(s.over) })
+		}
 		switch reason := ending(status.Reason); {
-		case err != nil || status.Grant.Event.ID != s.grant.Event.ID:
 		case status.Stage == protocol.Accepted && status.Claim == s.claim:
 			s.open()
 		case status.Stage == protocol.Accepted:
