@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sequester/sequester/internal/problem"
@@ -137,7 +138,7 @@ func (c *Client) Revoke(ctx context.Context, id string) (*Session, error) {
 
 // revoke names the request too, which would look pending once the relay had deleted the grant.
 func (c *Client) revoke(ctx context.Context, ch *channel, id string, requester protocol.PublicKey) (*Session, error) {
-	found, err := c.find(ctx, ch, id, requester)
+	found, err := c.findToRevoke(ctx, ch, id, requester)
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +154,21 @@ func (c *Client) revoke(ctx context.Context, ch *channel, id string, requester p
 		return nil, err
 	}
 	return c.describe(ch, found[0]), nil
+}
+
+// findToRevoke looks for a grant among events that no member can add to, or a flood of a
+// gateway's could keep its own terminal from being revoked.
+func (c *Client) findToRevoke(ctx context.Context, ch *channel, id string, requester protocol.PublicKey) ([]*session, error) {
+	id, err := ParseSession(id)
+	if err != nil {
+		return nil, err
+	}
+	found, err := c.readSessionsOf(ctx, ch, id, nil)
+	found = slices.DeleteFunc(found, func(s *session) bool { return requester != "" && s.Requester != requester })
+	if err != nil || len(found) > 0 {
+		return found, err
+	}
+	return c.find(ctx, ch, id, requester)
 }
 
 func (c *Client) takeBack(ctx context.Context, ch *channel, scope protocol.Scope, target string) error {

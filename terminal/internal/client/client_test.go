@@ -2,9 +2,11 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -129,6 +131,26 @@ func TestARequestIsReadAgainAfterTheOwnerAnswers(t *testing.T) {
 		if grants := get(s.owner.relay.Query(ctx, protocol.SessionFilter(id, protocol.Granted))); len(grants) > 0 {
 			t.Errorf("%s: a grant was signed", words)
 		}
+	}
+}
+
+func TestAGatewaysFloodKeepsNoGrantFromBeingRevoked(t *testing.T) {
+	s, ctx := newScene(t), t.Context()
+	id := get(s.gateway.Request(ctx, "ada", time.Minute)).Session
+	get(s.owner.Approve(ctx, Approval{Session: id, Lifetime: time.Hour, Confirm: func(*Session) error { return nil }}))
+	granted := get(s.owner.find(ctx, get(s.owner.readChannel(ctx)), id, ""))[0]
+	junk := get(protocol.NewRevocation(s.gateway.key, granted.Scope, strings.Repeat("0", 64), time.Now())).Event
+	flood := make([]nostr.Event, 2100)
+	for i := range flood {
+		flood[i], flood[i].ID = junk, fmt.Sprintf("%064x", i)
+	}
+	s.Plant(flood...)
+	s.refuses("too large")(s.owner.readSessions(ctx, get(s.owner.readChannel(ctx)), id))
+
+	get(s.owner.Revoke(ctx, id))
+	revocations := get(s.owner.relay.Query(ctx, protocol.RevocationFilter(s.agent.Public(), s.owner.key.Public())))
+	if !slices.ContainsFunc(revocations, func(e nostr.Event) bool { return e.Tags.ContainsAny("e", []string{granted.grant.Event.ID}) }) {
+		t.Errorf("the grant is not among %v", revocations)
 	}
 }
 

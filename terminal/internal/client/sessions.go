@@ -66,7 +66,12 @@ func ParseSession(text string) (string, error) {
 // readSessions reads those of the last hour, or only one if id is set, and adds their
 // revocations to ch. Anyone can repeat an id, so each requester's is a session of its own.
 func (c *Client) readSessions(ctx context.Context, ch *channel, id string) ([]*session, error) {
-	signers := append([]protocol.PublicKey{ch.Owner, c.agent, c.key.Public()}, ch.Roster.Members...)
+	return c.readSessionsOf(ctx, ch, id, ch.Roster.Members)
+}
+
+// readSessionsOf asks only for what the owner, the agent, this key and members have signed.
+func (c *Client) readSessionsOf(ctx context.Context, ch *channel, id string, members []protocol.PublicKey) ([]*session, error) {
+	signers := append([]protocol.PublicKey{ch.Owner, c.agent, c.key.Public()}, members...)
 	revocations, stages := protocol.RevocationFilter(c.agent, signers...), protocol.ChannelFilter(c.channel)
 	if id != "" {
 		stages = protocol.SessionFilter(id, protocol.Requested, protocol.Granted, protocol.Accepted, protocol.Ended)
