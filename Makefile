@@ -17,7 +17,7 @@ build:
 	go build -o bin/sequester ./cmd/sequester
 
 test:
-	go test -timeout 20m ./...
+	go test -count=1 -timeout 20m ./...
 
 # For root: the same tests as the user nobody.
 test-unprivileged:
@@ -60,7 +60,7 @@ test-console:
 	go test -count=1 -tags interop -run '^TestConsole' ./cmd/sequester
 
 test-race:
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -timeout 20m -race $(CONCURRENT)
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -count=1 -timeout 20m -race $(CONCURRENT)
 
 lint: $(LINT)
 	go vet -tags interop,firmware ./...
