@@ -50,10 +50,30 @@ func enterUnderGVisor(encoded string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := unix.Dup3(0, wire.ChannelFD, 0); err != nil {
-		return 0, os.NewSyscallError("dup3", err)
+	switch moved, err := moveChannel(0, wire.ChannelFD); {
+	case err != nil:
+		return 0, err
+	case !moved:
+		return 0, os.NewSyscallError("exec", unix.Exec(initPath(process), os.Args, os.Environ()))
 	}
 	return 0, os.NewSyscallError("exec", unix.Exec(initPath(process), process.Args, process.Env))
+}
+
+// moveChannel copies a descriptor to another number, unless Go's runtime holds that one:
+// it dies if its poller is replaced. That descriptor is then made to outlast an exec, after
+// which it is nobody's.
+func moveChannel(from, to int) (moved bool, err error) {
+	lowest, err := unix.FcntlInt(uintptr(from), unix.F_DUPFD, to)
+	if err != nil || lowest == to {
+		return err == nil, os.NewSyscallError("fcntl", err)
+	}
+	unix.Close(lowest)
+	flags, err := unix.FcntlInt(uintptr(to), unix.F_GETFD, 0)
+	if err == nil && flags&unix.FD_CLOEXEC == 0 {
+		return true, os.NewSyscallError("dup3", unix.Dup3(from, to, 0))
+	}
+	_, err = unix.FcntlInt(uintptr(to), unix.F_SETFD, 0)
+	return false, os.NewSyscallError("fcntl", err)
 }
 
 func decodeProcess(encoded string) (*specs.Process, error) {
