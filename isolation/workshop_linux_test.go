@@ -217,8 +217,8 @@ func TestALongLivedSandboxServesPortsReapsOrphansAndStopsGently(t *testing.T) {
 			t.Errorf("the next task's context is %s", got)
 		}
 		check(t, sandbox.Close())
-		if printed.Len() != 1000 {
-			t.Errorf("%d bytes were passed on", printed.Len())
+		if !strings.Contains(printed.String(), strings.Repeat("x", 1000)) { // The race detector adds warnings.
+			t.Errorf("it passed on %q", printed.String())
 		}
 		if _, err := sandbox.Port(port).Accept(); !errors.Is(err, net.ErrClosed) {
 			t.Errorf("after Close the port says %v", err)
