@@ -91,6 +91,8 @@ func (k *Keeper) admit(ctx context.Context, p *pass, first knock) {
 	t, claim := k.threads[p.grant.Scope.Thread], protocol.ClaimOf(first.event)
 	var refusal error
 	switch {
+	case p.session != nil && p.session.claim == claim:
+		return // While subscriptions overlap, two copies of one frame can get this far.
 	case p.refused[claim] != nil:
 		refusal = p.refused[claim]
 	case p.session != nil || k.spent(p.grant.RequestID):

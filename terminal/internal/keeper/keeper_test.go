@@ -191,6 +191,27 @@ func TestAGatewayCannotApprove(t *testing.T) {
 	w.opens(w.approve(w.owner, request, time.Minute))
 }
 
+func TestACopyOfItsOwnFirstFrameRefusesNoAttach(t *testing.T) {
+	w := newWorld(t)
+	_, grant := w.granted()
+	var first atomic.Pointer[nostr.Event]
+	a := w.attachThrough(grant, func(event nostr.Event) {
+		first.CompareAndSwap(nil, &event)
+		w.proxy.Inject(event)
+	})
+	a.expect(prompt)
+	w.keeper.mu.Lock()
+	p := w.keeper.passes[grant.Event.ID]
+	w.keeper.mu.Unlock()
+	w.keeper.admit(w.ctx, p, must(w.keeper.readKnock(grant, *first.Load())))
+	a.echoes("still here")
+	w.keeper.mu.Lock()
+	defer w.keeper.mu.Unlock()
+	if len(p.refused) > 0 {
+		t.Errorf("it was refused as %v", p.refused)
+	}
+}
+
 func TestARefusalSpendsNoGrant(t *testing.T) {
 	w := newWorld(t)
 	_, grant := w.granted()
