@@ -1,17 +1,19 @@
-// Package bench measures the speed targets, each as a ratio to a peer in the same
-// run. Run it with `make bench`; docs/performance.md has the method.
+// Package bench measures the speed targets, each beside a peer in the same run, and
+// prints one table. Run it with `make bench`; docs/performance.md has the method.
 package bench
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
-	"syscall"
+	"strings"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	"github.com/sequester/sequester/adapters"
@@ -19,9 +21,16 @@ import (
 	"github.com/sequester/sequester/probes"
 )
 
-var sequester = flag.String("sequester", "", "the `path` of the binary to measure")
+var (
+	sequester = flag.String("sequester", "", "the `path` of the binary to measure")
+	rowsPath  = flag.String("rows", "", "run the benchmarks in this process, and add their rows to this `file`")
+)
 
-var table = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+var rows io.Writer = os.Stdout
+
+// order is that of the table. Benchmarks that it lacks come last.
+var order = strings.Fields(`ChecksReview Launch LaunchPeers Hook HostReview Packet Broker BrokerStreams LedgerAppends LargeLedger Audit
+	DaemonLoad DaemonListing Decision PermissionCheck IdleBot Egress TerminalEcho Device`)
 
 // helpers are what this binary does when it is run again as a child.
 var helpers = map[string]func(args []string) error{"build-packet": buildPacket, "measure": measure}
@@ -31,92 +40,79 @@ func TestMain(m *testing.M) {
 	tasks[probes.TaskName], tasks[transferTask] = probes.Task, transfer
 	isolation.Main(tasks)
 	if len(os.Args) > 2 && helpers[os.Args[1]] != nil {
-		if err := helpers[os.Args[1]](os.Args[2:]); err != nil {
-			log.Fatal(err)
-		}
+		exitOn(helpers[os.Args[1]](os.Args[2:]))
 		return
 	}
 	flag.Parse()
-	if *sequester != "" {
-		fmt.Fprintln(table, "\nMeasure\tOurs\tPeer\tResult\tTarget\t")
+	if *rowsPath != "" {
+		file, err := os.OpenFile(*rowsPath, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+		exitOn(err)
+		rows = file
+	} else if pattern := flag.Lookup("test.bench").Value.String(); pattern != "" {
+		exitOn(printTable(pattern))
+		return
 	}
-	code := m.Run()
-	table.Flush()
-	os.Exit(code)
+	m.Run()
 }
 
-// row reports a figure against its upper bound. A miss is shown, not failed.
-func row(measure, ours, peer, unit string, result, target float64) {
-	printRow(measure, ours, peer, fmt.Sprintf("%.2f%s", result, unit), fmt.Sprintf("%g%s", target, unit), result <= target)
-}
-
-// floorRow is row for a lower bound.
-func floorRow(measure, ours, peer, unit string, result, target float64) {
-	printRow(measure, ours, peer, fmt.Sprintf("%.2f%s", result, unit), fmt.Sprintf("at least %g%s", target, unit), result >= target)
-}
-
-func printRow(measure, ours, peer, result, target string, met bool) {
-	verdict := "met"
-	if !met {
-		verdict = "MISSED"
+func exitOn(err error) {
+	if err != nil {
+		log.Fatal(err)
 	}
-	fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", measure, ours, peer, result, target, verdict)
 }
 
-func ratioRow(measure string, ours, peer time.Duration, target float64) {
-	row(measure, milliseconds(ours), milliseconds(peer), "x", float64(ours)/float64(peer), target)
-}
-
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
-
-// medians runs the contenders in turn, so that a slow moment hits them all.
-func medians(rounds int, contenders ...func() time.Duration) []time.Duration {
-	samples := make([][]time.Duration, len(contenders))
-	for range rounds {
-		for i, contender := range contenders {
-			samples[i] = append(samples[i], contender())
-		}
-	}
-	var result []time.Duration
-	for _, s := range samples {
-		slices.Sort(s)
-		result = append(result, s[len(s)/2])
-	}
-	return result
-}
-
-// measure runs a command, and prints its wall time and the peak memory of its
-// largest process. It is a process of its own because Linux starts a child's
-// peak at its parent's.
-func measure(argv []string) error {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Stderr = os.Stderr
-	start := time.Now()
-	if err := cmd.Run(); err != nil {
+// printTable runs each benchmark in a process of its own. So none inherits another's heap,
+// and one that fails or panics costs only its own rows.
+func printTable(pattern string) error {
+	top, below, _ := strings.Cut(pattern, "/")
+	names, err := benchmarks(top)
+	if err != nil {
 		return err
 	}
-	_, err := fmt.Println(time.Since(start).Nanoseconds(), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-	return err
-}
-
-func run(b *testing.B, home string, argv ...string) (took time.Duration, peakMB float64) {
-	b.Helper()
-	cmd := exec.Command(os.Args[0], append([]string{"measure"}, argv...)...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home}
-	output, err := cmd.CombinedOutput()
-	var peakKiB float64
-	if err == nil {
-		_, err = fmt.Sscan(string(output), &took, &peakKiB)
-	}
+	file, err := os.CreateTemp("", "rows")
 	if err != nil {
-		b.Fatalf("%v: %v\n%s", argv, err, output)
+		return err
 	}
-	return took, peakKiB * 1024 / 1e6
+	defer os.Remove(file.Name())
+	defer file.Close()
+
+	table := tableHead
+	var failed []string
+	for _, name := range names {
+		start := time.Now()
+		cmd := exec.Command(os.Args[0], append(os.Args[1:], "-test.bench=^"+name+"$/"+below, "-rows="+file.Name())...)
+		output, failure := cmd.CombinedOutput()
+		added, err := io.ReadAll(file)
+		if err != nil {
+			return err
+		}
+		table += string(added)
+		if failure != nil {
+			failed, table = append(failed, name), table+markdownRow(name, "", "", "**failed**", "")
+		}
+		if failure != nil || testing.Verbose() {
+			fmt.Printf("%s", output)
+		}
+		fmt.Printf("%s took %v\n", name, time.Since(start).Round(time.Second))
+	}
+	fmt.Printf("\n%s\n", table)
+	if failed != nil {
+		return fmt.Errorf("failed: %s", strings.Join(failed, ", "))
+	}
+	return nil
 }
 
-func timed(b *testing.B, home string, argv ...string) func() time.Duration {
-	return func() time.Duration {
-		took, _ := run(b, home, argv...)
-		return took
+// benchmarks lists those that match, in the table's order.
+func benchmarks(pattern string) ([]string, error) {
+	wanted, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, err
 	}
+	listed, err := exec.Command(os.Args[0], "-test.list=^Benchmark").Output()
+	names := slices.DeleteFunc(strings.Fields(string(listed)), func(name string) bool { return !wanted.MatchString(name) })
+	place := func(name string) int {
+		return cmp.Or(slices.Index(order, strings.TrimPrefix(name, "Benchmark"))+1, len(order)+1)
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return place(a) - place(b) })
+	return names, err
 }

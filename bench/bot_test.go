@@ -85,7 +85,7 @@ func BenchmarkIdleBot(b *testing.B) {
 		memory
 	}{{"lease holder", memoryOf(b, holder.Process.Pid)}, {"backend", backend}, {"init", memoryOf(b, live.Bots[0].PID)}, {"daemon's growth", grown}} {
 		total = total.plus(part.memory)
-		fmt.Fprintf(table, "idle bot, %s\t%v\t\t\t\t\n", part.name, part.memory)
+		printRow("idle bot, "+part.name, part.memory.String(), "", "", "")
 	}
 	row("idle bot beyond its Task Host, PSS", total.String(), "", " MB", total.pss, 30)
 
