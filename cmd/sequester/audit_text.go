@@ -52,6 +52,9 @@ func auditedKind(job orchestrator.AuditedJob) string {
 	if job.Panel != nil {
 		kind += auditedVotes(job)
 	}
+	if job.Worker != "" {
+		kind += " on worker " + job.Worker
+	}
 	if job.Shares != "" && job.Shares != "commit" {
 		kind += " (same " + job.Shares + ")"
 	}

@@ -37,6 +37,8 @@ type Job struct {
 	Round    int    `json:"round"`
 	Restates string `json:"restates,omitempty"`
 	Artifact string `json:"artifact,omitempty"`
+	// Worker is the key of the last one that the job was handed to.
+	Worker string `json:"worker,omitempty"`
 	// Choice and Role are a decision's. Its Reasons are those that it lifts.
 	Choice entry.Choice `json:"choice,omitempty"`
 	Role   string       `json:"role,omitempty"`

@@ -78,6 +78,8 @@ func (p *replay) apply(parsed entry.Entry) bool {
 		p.succession(e)
 	case *entry.Assignment:
 		p.assignment(e)
+	case *entry.Custody:
+		p.custody(e)
 	case *entry.Admission:
 		p.admission(e)
 	case *entry.Qualification:

@@ -48,7 +48,7 @@ func (p *replay) attempt(e *entry.Attempt) {
 	}
 	j.place = p.list.add(p.index, Job{
 		ID: e.Job, Kind: kind, Time: e.Time, Commit: e.Commit, Content: e.Content, Lineage: e.Lineage,
-		Host: e.Host, Attempt: e.Attempt, Round: e.Round, Open: true,
+		Host: e.Host, Worker: p.workerOf(e.Job), Attempt: e.Attempt, Round: e.Round, Open: true,
 	})
 	p.jobs.put(e.Job, j)
 	p.totals.Jobs++

@@ -43,7 +43,7 @@ type breachCase struct {
 func open(s *story) *player { return s.reserve("a", "x", "work") }
 
 func breaches() []breachCase {
-	cases := slices.Concat(formBreaches, originBreaches, admissionBreaches, reservationBreaches, stepBreaches, verdictBreaches, reuseBreaches, rulingBreaches, panelBreaches, testBreaches, runBreaches, authorityBreaches, sandboxBreaches, terminalBreaches)
+	cases := slices.Concat(formBreaches, originBreaches, admissionBreaches, custodyBreaches, reservationBreaches, stepBreaches, verdictBreaches, reuseBreaches, rulingBreaches, panelBreaches, testBreaches, runBreaches, authorityBreaches, sandboxBreaches, terminalBreaches)
 	for line, change := range changes {
 		spoil := func(v *entry.Verdict) entry.Entry { change(v); return v }
 		cases = append(cases,

@@ -134,7 +134,7 @@ func (p *replay) addUnreserved(kind Kind, end *entry.End, s receipt.Statement, l
 	j := &job{Restates: kind == KindRestatement}
 	j.place = p.list.add(p.index-1, Job{
 		ID: end.Job, Kind: kind, Time: end.Time, Commit: s.Commit, Content: s.Content, Lineage: lineage,
-		Attempt: s.Attempt, Round: s.Round, Restates: end.Restates,
+		Worker: p.workerOf(end.Job), Attempt: s.Attempt, Round: s.Round, Restates: end.Restates,
 	})
 	p.jobs.put(end.Job, j)
 	p.totals.Jobs++

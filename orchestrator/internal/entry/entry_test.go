@@ -41,6 +41,7 @@ var samples = []string{
 	"sequester/admission/v1\njob J\nassignment none\nuploaded yes\nqualification J\nqualification J\ntime 1\n",
 	"sequester/qualification/v1\njob J\nidentity 0a1b\nhost claude\nroute D\ntime 1\n",
 	"sequester/transport/v1\njob J\nroute D\nkey none\ncall 0\nreason provider_fault\ntime 1\n",
+	"sequester/job-custody/v1\njob J\nworker UDXU4RCSJNZOIQHZNWXHXORDPRTGNJAHAHFRGZNEEJCPQTT2M7NLCNF4\ngeneration 2\ntime 1\n",
 	"sequester/actor/v1\nactor D\nchange paired\nkind agent\nkey D\ndetail D\ntime 1\n",
 	"sequester/scope/v1\nactor D\nscope D\nchange revoked\ndetail D\ntime 1\n",
 	"sequester/permission/v1\nactor D\nvia hook\ncapability none\nallowed yes\nreason within_daily_cap\ngrant D\ngrant D\nact J\ncharged yes\nheld none\npolicy D\ndetail D\ntime 1\n",

@@ -14,6 +14,8 @@ func newRecord(typeLine string) Record {
 		return new(Origin)
 	case assignmentType:
 		return new(Assignment)
+	case jobCustodyType:
+		return new(Custody)
 	case admissionType:
 		return new(Admission)
 	case qualificationType:
