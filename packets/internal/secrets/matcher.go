@@ -15,6 +15,7 @@ type matcher struct {
 	next   []uint32 // by row+column: the next row, plus endsKeyword
 	groups [][]int  // by state: the groups that have a keyword ending here
 	count  int      // of groups
+	reach  int      // the length of the longest keyword
 }
 
 const endsKeyword = 1 << 31
@@ -52,6 +53,7 @@ func (m *matcher) insert(keyword string, group int) {
 		row = *edge
 	}
 	m.groups[row/m.width] = append(m.groups[row/m.width], group)
+	m.reach = max(m.reach, len(keyword))
 }
 
 // link turns the trie into an automaton, breadth first. Where a state has no
@@ -81,20 +83,36 @@ func (m *matcher) link() {
 }
 
 // find reports for each group whether text has one of its keywords. It returns nil if none has.
+//
+// Each step must wait for the one before it, so three parts of the text are read
+// side by side. They overlap by the longest keyword.
 func (m *matcher) find(text []byte) []bool {
 	var found []bool
-	var row uint32
+	stride := max(0, len(text)-m.reach) / 3
+	size := len(text) - 2*stride
+	first, second, third := text[:size], text[stride:][:size], text[2*stride:][:size]
 	next, column := m.next, &m.column
-	for _, c := range text {
-		row = next[row+uint32(column[c])]
-		if row&endsKeyword != 0 {
-			row &^= endsKeyword
-			if found == nil {
-				found = make([]bool, m.count)
-			}
-			for _, group := range m.groups[row/m.width] {
-				found[group] = true
-			}
+	var a, b, c uint32
+	for i := range first {
+		a = next[a+uint32(column[first[i]])]
+		b = next[b+uint32(column[second[i]])]
+		c = next[c+uint32(column[third[i]])]
+		if (a|b|c)&endsKeyword != 0 {
+			a, b, c = a&^endsKeyword, b&^endsKeyword, c&^endsKeyword
+			found = m.note(found, a, b, c)
+		}
+	}
+	return found
+}
+
+// note adds to found the groups that have a keyword ending at one of rows.
+func (m *matcher) note(found []bool, rows ...uint32) []bool {
+	if found == nil {
+		found = make([]bool, m.count)
+	}
+	for _, row := range rows {
+		for _, group := range m.groups[row/m.width] {
+			found[group] = true
 		}
 	}
 	return found

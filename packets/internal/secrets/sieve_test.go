@@ -86,3 +86,47 @@ func FuzzMatcher(f *testing.F) {
 		}
 	})
 }
+
+func TestMatcherFindsAKeywordAtEveryPlace(t *testing.T) {
+	t.Parallel()
+	const keyword = "longest"
+	m := newMatcher([][]string{{keyword}, {"absent"}})
+	for before := range 40 {
+		for after := range 40 {
+			text := strings.Repeat(".", before) + keyword + strings.Repeat(".", after)
+			if found := m.find([]byte(text)); !slices.Equal(found, []bool{true, false}) {
+				t.Fatalf("%q: %v", text, found)
+			}
+		}
+	}
+}
+
+func TestFinderAgreesWithTryingEveryPlace(t *testing.T) {
+	t.Parallel()
+	const alphabet = "a.K"
+	random := rand.New(rand.NewPCG(4, 4))
+	for range 5000 {
+		s, text := make(shape, 1+random.IntN(5)), make([]byte, random.IntN(40))
+		for i := range s {
+			for range 1 + random.IntN(3) {
+				s[i].add(rune(alphabet[random.IntN(len(alphabet))]))
+			}
+		}
+		for i := range text {
+			text[i] = alphabet[random.IntN(len(alphabet))]
+		}
+		f, want := newFinder(s), -1
+		for from := len(text); from >= 0; from-- {
+			fitting := 0
+			for fitting < len(s) && from+fitting < len(text) && s[fitting].has(text[from+fitting]) {
+				fitting++
+			}
+			if fitting == len(s) {
+				want = from
+			}
+			if got := f.index(text, from); got != want {
+				t.Fatalf("%x in %q from %d: got %d, want %d", s, text, from, got, want)
+			}
+		}
+	}
+}
