@@ -113,7 +113,7 @@ func (r *Repo) checkedOut() (refs []string) {
 		heads = append(heads, filepath.Join(r.CommonDir, "worktrees", tree.Name(), "HEAD"))
 	}
 	for _, head := range heads {
-		line, _ := readLine(head) // Then it names no ref.
+		line, _ := readSmall(head) // Then it names no ref.
 		if ref, symbolic := strings.CutPrefix(line, "ref: "); symbolic {
 			refs = append(refs, ref)
 		}

@@ -71,6 +71,11 @@ func (r *Repo) readConfig(ctx context.Context) (config, error) {
 		return nil, nil // git needs none either
 	case err == nil && !info.Mode().IsRegular():
 		return nil, problem.Input("%s is not a regular file", file).Hint("remove it, then run: git init")
+	case err == nil && info.Size() <= maxSmallFile:
+		text, err := readSmall(file)
+		if c, plain := parsePlainConfig(text); err == nil && plain {
+			return c, nil
+		}
 	}
 	list, err := r.run(ctx, []string{"GIT_DIR=" + os.DevNull}, "config", "--file", file, "--no-includes", "--null", "--list")
 	if err != nil {

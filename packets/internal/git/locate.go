@@ -69,7 +69,7 @@ func locate(dir string) (Location, error) {
 // followGitFile follows the .git file of a linked work tree or a submodule.
 func followGitFile(dotGit string) (Location, error) {
 	workTree := filepath.Dir(dotGit)
-	line, _ := readLine(dotGit)
+	line, _ := readSmall(dotGit)
 	if target, ok := strings.CutPrefix(line, "gitdir: "); ok {
 		if l, ok := inspect(relativeTo(workTree, target), workTree); ok {
 			return l, nil
@@ -81,11 +81,11 @@ func followGitFile(dotGit string) (Location, error) {
 
 // inspect reports whether gitDir has the parts that make a git directory.
 func inspect(gitDir, workTree string) (Location, bool) {
-	if _, err := readLine(filepath.Join(gitDir, "HEAD")); err != nil {
+	if _, err := readSmall(filepath.Join(gitDir, "HEAD")); err != nil {
 		return Location{}, false
 	}
 	commonDir := gitDir
-	if target, err := readLine(filepath.Join(gitDir, "commondir")); err == nil {
+	if target, err := readSmall(filepath.Join(gitDir, "commondir")); err == nil {
 		commonDir = relativeTo(gitDir, target)
 	}
 	gitDir, errGit := filepath.EvalSymlinks(gitDir)
@@ -106,8 +106,10 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// readLine returns one of git's one-line files, without blocking on a pipe.
-func readLine(path string) (string, error) {
+const maxSmallFile = 8 << 10
+
+// readSmall returns a file such as HEAD without its last line end. It does not block on a pipe.
+func readSmall(path string) (string, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return "", err
@@ -116,6 +118,6 @@ func readLine(path string) (string, error) {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return "", fmt.Errorf("%s is not a regular file", path)
 	}
-	data, err := io.ReadAll(io.LimitReader(f, 8<<10))
+	data, err := io.ReadAll(io.LimitReader(f, maxSmallFile))
 	return strings.TrimRight(string(data), "\r\n"), err
 }

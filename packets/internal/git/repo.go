@@ -131,7 +131,7 @@ func (r *Repo) makeShadow(parent, settings string) error {
 // linkRefs links the parts of a git directory that give names to commits. HEAD
 // is copied, since git takes no link for it.
 func linkRefs(gitDir, shadow string) error {
-	head, err := readLine(filepath.Join(gitDir, "HEAD"))
+	head, err := readSmall(filepath.Join(gitDir, "HEAD"))
 	if err != nil {
 		return err
 	}
