@@ -3,11 +3,12 @@ package packets
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sequester/sequester/packets/internal/blobcache"
 	"github.com/sequester/sequester/packets/internal/credential"
 	"github.com/sequester/sequester/packets/internal/git"
 	"github.com/sequester/sequester/packets/internal/nofollow"
@@ -22,25 +23,22 @@ func (b *builder) export(v *view) error {
 		}
 	}
 	switch {
-	case !b.caches(v):
+	case v.cacheKey == "":
 	case v.kind.exported() && v.verbatim:
-		b.cache.Store(b.textKey(v), b.out.tree, v.path, v.Masked)
+		b.cache.Store(v.cacheKey, b.out.tree, v.path, v.Masked)
 	case v.kind == kindBinary || v.kind == kindMedia:
-		b.cache.Mark(b.binaryKey(v))
+		b.cache.Mark(v.cacheKey)
 	}
 	return nil
 }
 
-// caches reports whether v's fate follows from its cache key alone.
-func (b *builder) caches(v *view) bool {
-	return b.cache != nil && v.Mode.Regular() && !credential.Named(v.path)
+// cacheKey returns "" unless v's fate follows from the key alone.
+func (b *builder) cacheKey(v *view) string {
+	if b.cache == nil || !v.Mode.Regular() || credential.Named(v.path) {
+		return ""
+	}
+	return string(v.ID) + "-" + b.rulesTag + "-" + strconv.FormatInt(int64(b.scanner.Variant(v.path)), 16)
 }
-
-func (b *builder) textKey(v *view) string {
-	return fmt.Sprintf("%s-%s-%x", v.ID, b.rulesTag, b.scanner.Variant(v.path))
-}
-
-func (b *builder) binaryKey(v *view) string { return fmt.Sprintf("%s-%s-binary", v.ID, b.rulesTag) }
 
 // prepareTree makes the folders of tree/ and fills in what the cache has, a few
 // shares of the jobs at a time. For each share in order it sends a channel that
@@ -71,7 +69,10 @@ func (b *builder) prepareTree(ctx context.Context, group *errgroup.Group, jobs [
 // comes from the repository.
 func (b *builder) restore(jobs []*job) error {
 	for i, j := range jobs {
-		if j.changed || !j.after.needsBlob() || !b.caches(j.after) {
+		if !j.after.needsBlob() {
+			continue
+		}
+		if j.after.cacheKey = b.cacheKey(j.after); j.changed || j.after.cacheKey == "" {
 			continue
 		}
 		restored, err := b.restoreFile(j.after, j.file)
@@ -88,7 +89,7 @@ func (b *builder) restore(jobs []*job) error {
 // restoreFile takes the cache's word that a blob has no secret, but not for its bytes.
 func (b *builder) restoreFile(v *view, file *File) (bool, error) {
 	cached := *v
-	restored, err := b.cache.Restore(b.textKey(v), b.out.tree, v.path, func(data []byte) bool {
+	outcome, err := b.cache.Restore(v.cacheKey, b.out.tree, v.path, func(data []byte) bool {
 		cached.kind, cached.Masked = kindText, data
 		*file = cached.file()
 		return b.repo.Sum(git.BlobType, data) == v.ID
@@ -96,9 +97,9 @@ func (b *builder) restoreFile(v *view, file *File) (bool, error) {
 	switch {
 	case err != nil:
 		return false, errWrite(err)
-	case restored:
+	case outcome == blobcache.Restored:
 		return true, b.budget.charge(v.ID, int(file.Size))
-	case b.cache.Marked(b.binaryKey(v)):
+	case outcome == blobcache.Marked:
 		cached.kind = kindBinary
 		*file = cached.file()
 		return true, nil

@@ -3,6 +3,7 @@ package packets
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 
@@ -59,6 +60,7 @@ type view struct {
 	hidesASCII bool            // the blob reads differently byte by byte, so the diff prints it both ways
 	secrets    []secrets.Match // in Text.Plain, without the allowed ones
 	verbatim   bool            // the blob is exported as it is, under any Filter
+	cacheKey   string          // "" for a file that the cache is not told of
 	lock       *lockfile.Lock
 }
 
@@ -160,4 +162,7 @@ func (v *view) file() File {
 	return f
 }
 
-func hexSum(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+func hexSum(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}

@@ -8,7 +8,6 @@
 package blobcache
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -61,48 +60,48 @@ func (c *Cache) Close() {
 	c.entries.Close()
 }
 
+// An Outcome is what Restore found under a key.
+type Outcome int
+
+// The outcomes. Only after Restored does the file exist.
+const (
+	Missed Outcome = iota
+	Restored
+	Marked // by Mark
+)
+
 // Restore puts the entry key at name in dir, if accept approves of its bytes.
 // Accept sees the very bytes that name will have, and must not keep them.
-// After a miss name does not exist; an error is a failure to write in dir.
-func (c *Cache) Restore(key string, dir *os.File, name string, accept func([]byte) bool) (bool, error) {
-	linked := c.opts.Link && unix.Linkat(int(c.entries.Fd()), key, int(dir.Fd()), name, 0) == nil
+// An error is a failure to write in dir.
+func (c *Cache) Restore(key string, dir *os.File, name string, accept func([]byte) bool) (Outcome, error) {
+	linked := false
 	from, fromName := c.entries, key
-	if linked {
-		from, fromName = dir, name
+	if c.opts.Link {
+		switch err := unix.Linkat(int(c.entries.Fd()), key, int(dir.Fd()), name, 0); {
+		case err == nil:
+			linked, from, fromName = true, dir, name
+		case os.IsNotExist(err):
+			return Missed, nil
+		}
 	}
 	buffer := c.buffers.Get().(*[]byte)
 	defer c.buffers.Put(buffer)
-	data, err := c.read(from, fromName, buffer)
-	switch {
+	outcome := Missed
+	switch data, err := nofollow.ReadBack(from, fromName, c.opts.MaxEntry, buffer); {
 	case !linked && os.IsNotExist(err):
-		return false, nil
+	case err == nil && isMark(data, key):
+		outcome = Marked
 	case err != nil || !accept(data):
 		c.remove(key)
-		if linked {
-			return false, unix.Unlinkat(int(dir.Fd()), name, 0)
-		}
-		return false, nil
 	case linked:
-		return true, nil
+		return Restored, nil
+	default:
+		return Restored, nofollow.WriteFile(dir, name, data)
 	}
-	return true, nofollow.WriteFile(dir, name, data)
-}
-
-func (c *Cache) read(dir *os.File, name string, buffer *[]byte) ([]byte, error) {
-	f, info, err := nofollow.File(dir, name)
-	if err != nil {
-		return nil, err
+	if linked {
+		return outcome, unix.Unlinkat(int(dir.Fd()), name, 0)
 	}
-	defer f.Close()
-	if info.Size() > c.opts.MaxEntry || info.Mode() != 0o444 {
-		return nil, os.ErrInvalid
-	}
-	if int64(cap(*buffer)) < info.Size() {
-		*buffer = make([]byte, info.Size())
-	}
-	data := (*buffer)[:info.Size()]
-	_, err = io.ReadFull(f, data)
-	return data, err
+	return outcome, nil
 }
 
 // Store makes an entry of the file name in dir, whose bytes are data.
@@ -120,17 +119,16 @@ func (c *Cache) Store(key string, dir *os.File, name string, data []byte) {
 	}
 }
 
-// Mark makes an entry without content, to remember a fact.
+// Mark makes an entry that says only that key has no content to keep.
 func (c *Cache) Mark(key string) {
 	if c.reserve(0) {
-		_ = nofollow.WriteFile(c.entries, key, nil) // at worst a miss
+		_ = nofollow.WriteFile(c.entries, key, []byte(markPrefix+key)) // at worst a miss
 	}
 }
 
-// Marked reports whether Mark was called with key.
-func (c *Cache) Marked(key string) bool {
-	var stat unix.Stat_t
-	return unix.Fstatat(int(c.entries.Fd()), key, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil
-}
+// A mark repeats its key, so that no damage makes one of another entry.
+const markPrefix = "\x00"
+
+func isMark(data []byte, key string) bool { return string(data) == markPrefix+key }
 
 func (c *Cache) remove(key string) bool { return unix.Unlinkat(int(c.entries.Fd()), key, 0) == nil }

@@ -29,6 +29,11 @@ func store(c *Cache, prefix string, count int) {
 	}
 }
 
+func has(c *Cache, key string) bool {
+	_, err := os.Lstat(filepath.Join(c.entries.Name(), key))
+	return err == nil
+}
+
 func wantWithinBound(t *testing.T, dir string) {
 	t.Helper()
 	if entries, err := os.ReadDir(filepath.Join(dir, "blobs")); err != nil || len(entries) == 0 || len(entries) > capacity {
@@ -54,7 +59,7 @@ func TestSizeIsBounded(t *testing.T) {
 			for build, count := range []int{7, 7, 7, 100, 7, 7} {
 				c := open(t, dir)
 				store(c, fmt.Sprint(build, "-"), count)
-				if count < capacity/2 && !c.Marked(fmt.Sprint(build, "-", count-1)) {
+				if count < capacity/2 && !has(c, fmt.Sprint(build, "-", count-1)) {
 					t.Errorf("build %d found no room", build)
 				}
 				end(c, filepath.Join(dir, "usage"))
@@ -94,9 +99,32 @@ func TestRefusedEntryIsDropped(t *testing.T) {
 		if err := nofollow.WriteFile(c.entries, "key", []byte("bad")); err != nil {
 			t.Fatal(err)
 		}
-		restored, err := c.Restore("key", packet, "file", func([]byte) bool { return false })
-		if left, _ := os.ReadDir(packet.Name()); restored || err != nil || len(left) > 0 || c.Marked("key") {
-			t.Errorf("link %v: restored %v, %v, left %v", c.opts.Link, restored, err, left)
+		outcome, err := c.Restore("key", packet, "file", func([]byte) bool { return false })
+		if left, _ := os.ReadDir(packet.Name()); outcome != Missed || err != nil || len(left) > 0 || has(c, "key") {
+			t.Errorf("link %v: outcome %v, %v, left %v", c.opts.Link, outcome, err, left)
+		}
+	}
+}
+
+func TestMarkHoldsOnlyForItsOwnKey(t *testing.T) {
+	packet, err := nofollow.Root(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer packet.Close()
+	for _, link := range []bool{true, false} {
+		c := open(t, t.TempDir())
+		defer c.Close()
+		c.opts.Link = link
+		c.Mark("marked")
+		if err := os.Link(filepath.Join(c.entries.Name(), "marked"), filepath.Join(c.entries.Name(), "moved")); err != nil {
+			t.Fatal(err)
+		}
+		for key, want := range map[string]Outcome{"marked": Marked, "moved": Missed, "absent": Missed} {
+			got, err := c.Restore(key, packet, "file", func([]byte) bool { return false })
+			if left, _ := os.ReadDir(packet.Name()); got != want || err != nil || len(left) > 0 {
+				t.Errorf("link %v, %s: outcome %v, %v, left %v", link, key, got, err, left)
+			}
 		}
 	}
 }

@@ -4,7 +4,6 @@
 package nofollow
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -12,8 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ErrNotRegular reports a folder, pipe, socket or device where a file was expected.
-var ErrNotRegular = errors.New("not a regular file")
+const (
+	fileMode = 0o444
+	toRead   = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
+)
 
 // Root opens a folder that the caller trusts; links in path are followed.
 func Root(path string) (*os.File, error) {
@@ -28,13 +29,13 @@ func Dir(parent *os.File, name string) (*os.File, error) {
 // File opens the regular file name in parent for reading.
 // Only the last element of name is checked for being a link.
 func File(parent *os.File, name string) (*os.File, fs.FileInfo, error) {
-	f, err := open(parent, name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	f, err := open(parent, name, toRead)
 	if err != nil {
 		return nil, nil, err
 	}
 	info, err := f.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = &fs.PathError{Op: "open", Path: name, Err: ErrNotRegular}
+		err = failure("open", name, errors.New("not a regular file"))
 	}
 	if err != nil {
 		f.Close()
@@ -45,25 +46,22 @@ func File(parent *os.File, name string) (*os.File, fs.FileInfo, error) {
 
 // Create makes the new file name in parent, with mode 0444 whatever the umask.
 func Create(parent *os.File, name string) (*os.File, error) {
-	f, err := open(parent, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	fd, err := create(parent, name)
 	if err != nil {
 		return nil, err
 	}
-	if err := f.Chmod(0o444); err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
+	return os.NewFile(uintptr(fd), name), nil
 }
 
-// WriteFile is Create, followed by writing data and closing the file.
-func WriteFile(parent *os.File, name string, data []byte) error {
-	f, err := Create(parent, name)
-	if err != nil {
-		return err
+func create(parent *os.File, name string) (fd int, err error) {
+	if fd, err = openat(parent, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL); err != nil {
+		return -1, err
 	}
-	_, err = f.Write(data)
-	return cmp.Or(err, f.Close())
+	if _, err := retry(func() (int, error) { return 0, unix.Fchmod(fd, fileMode) }); err != nil {
+		unix.Close(fd)
+		return -1, failure("chmod", name, err)
+	}
+	return fd, nil
 }
 
 // Mkdir makes the new folder name in parent, with mode 0755 whatever the umask.
@@ -72,20 +70,36 @@ func Mkdir(parent *os.File, name string) error {
 	if err == nil {
 		err = unix.Fchmodat(int(parent.Fd()), name, 0o755, 0)
 	}
-	if err != nil {
-		return &fs.PathError{Op: "mkdir", Path: name, Err: err}
-	}
-	return nil
+	return failure("mkdir", name, err)
 }
 
 func open(parent *os.File, name string, flags int) (*os.File, error) {
+	fd, err := openat(parent, name, flags)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+func openat(parent *os.File, name string, flags int) (fd int, err error) {
+	fd, err = retry(func() (int, error) {
+		return unix.Openat(int(parent.Fd()), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, fileMode)
+	})
+	return fd, failure("open", name, err)
+}
+
+// retry repeats a system call that a signal interrupted.
+func retry(call func() (int, error)) (int, error) {
 	for {
-		fd, err := unix.Openat(int(parent.Fd()), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o444)
-		if err == nil {
-			return os.NewFile(uintptr(fd), name), nil
-		}
-		if !errors.Is(err, unix.EINTR) {
-			return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+		if n, err := call(); !errors.Is(err, unix.EINTR) {
+			return n, err
 		}
 	}
+}
+
+func failure(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
 }
