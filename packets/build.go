@@ -64,7 +64,7 @@ func Build(ctx context.Context, c *Candidate, opts BuildOptions) (*Packet, error
 	}
 	defer out.close()
 	b := &builder{
-		repo: c.repo, filter: filter, out: out, rulesTag: hexSum([]byte(Rules()))[:16],
+		repo: c.repo, filter: filter, scanner: secrets.Default(), out: out, rulesTag: hexSum([]byte(Rules()))[:16],
 		packet: &Packet{Dir: opts.Dir, Manifest: &Manifest{Format: Format}},
 	}
 	if opts.CacheDir != "" {
@@ -101,9 +101,6 @@ func (b *builder) build(ctx context.Context, c *Candidate) error {
 	}
 	if !slices.ContainsFunc(paths, func(p git.Path) bool { return p.Old != p.New }) {
 		return c.errNoChange()
-	}
-	if b.scanner, err = secrets.Default(); err != nil {
-		return err
 	}
 	if b.aliased, err = b.findAliased(ctx, paths); err != nil {
 		return err

@@ -24,14 +24,11 @@ const (
 // have it. It withholds and masks what a packet would to keep a secret, but nothing that
 // a packet leaves out for being unreadable, such as an image. A withheld link has its Data.
 func (c *Candidate) Checkout(ctx context.Context, f Filter, each func(edit.Source) error) error {
-	b := new(builder)
-	var err error
-	if b.filter, err = f.compile(); err != nil {
+	filter, err := f.compile()
+	if err != nil {
 		return err
 	}
-	if b.scanner, err = secrets.Default(); err != nil {
-		return err
-	}
+	b := &builder{filter: filter, scanner: secrets.Default()}
 	wanted := func(name string) bool { return b.filter.keptFromAuthor(name) == "" }
 	return c.sources(ctx, wanted, func(s edit.Source) error {
 		if s.Withheld == "" {

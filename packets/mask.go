@@ -9,11 +9,7 @@ import (
 
 // Mask masks the secrets in a text that is no file of a commit, as a packet would.
 func (f Filter) Mask(text []byte) ([]byte, error) {
-	scanner, err := secrets.Default()
-	if err != nil {
-		return nil, err
-	}
-	found, finished := scanner.Scan("", text)
+	found, finished := secrets.Default().Scan("", text)
 	if !finished {
 		return nil, errors.New("it has too much that looks like secrets to mask it all")
 	}

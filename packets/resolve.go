@@ -64,7 +64,7 @@ func (c *Candidate) Close() error {
 // Resolve finds the commit and the base that opts name. It does not write to
 // the repository, and runs no program that the repository names.
 func Resolve(ctx context.Context, opts ResolveOptions) (*Candidate, error) {
-	go secrets.Default() //nolint:errcheck // loads the rules while git starts; Build gets the same result
+	go secrets.Default() // loads the rules while git starts
 	repo, err := git.Open(ctx, git.Options{Dir: opts.Dir, ScratchDir: opts.ScratchDir, Upstreams: strings.Contains(opts.Range, "@{")})
 	if err != nil {
 		return nil, err

@@ -3,9 +3,11 @@ package secrets
 import (
 	"bytes"
 	"slices"
+
+	"github.com/sequester/sequester/internal/lazy"
 )
 
-var openingMarker = compileLater(`(?i)-----BEGIN[ A-Z0-9_-]{0,100}PRIVATE KEY(?: BLOCK)?-----`)
+var openingMarker = lazy.Regexp(`(?i)-----BEGIN[ A-Z0-9_-]{0,100}PRIVATE KEY(?: BLOCK)?-----`)
 
 // The measures of a private key without its closing marker, in bytes.
 const (

@@ -62,12 +62,12 @@ func (m *matcher) link() {
 	type visit struct{ row, fallback uint32 }
 	for queue := []visit{{}}; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
-		for column := range m.width {
-			var inherited uint32
-			if at.row != 0 {
-				inherited = m.next[at.fallback+column]
-			}
-			edge := &m.next[at.row+column]
+		edges, fallback := m.next[at.row:][:m.width], m.next[at.fallback:][:m.width]
+		if at.row == 0 {
+			fallback = make([]uint32, m.width)
+		}
+		for column, inherited := range fallback {
+			edge := &edges[column]
 			if *edge == 0 {
 				*edge = inherited
 				continue

@@ -2,7 +2,9 @@ package secrets
 
 import (
 	"bytes"
+	"encoding/json"
 	"math/rand/v2"
+	"reflect"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -13,12 +15,42 @@ import (
 	"github.com/zricethezav/gitleaks/v8/report"
 )
 
-func scanner(t testing.TB) *Scanner {
-	s, err := Default()
-	if err != nil {
-		t.Fatal(err)
+// allRules returns the rules that mask, and last the generic one.
+func allRules() (rules []*rule) {
+	for _, load := range Default().rules {
+		rules = append(rules, load())
 	}
-	return s
+	return append(rules, Default().generic())
+}
+
+func TestDecodingRuleByRuleEqualsDecodingTheFile(t *testing.T) {
+	t.Parallel()
+	file, s := decode(config.DefaultConfig), Default()
+	want := slices.DeleteFunc(file.Rules, func(r *rule) bool { return r.Regex == "" })
+	generic := slices.IndexFunc(want, func(r *rule) bool { return r.ID == GenericRule })
+	want = slices.Concat(want[:generic], want[generic+1:], want[generic:generic+1])
+	var keywords [][]string
+	var byName []*rule
+	for _, r := range want {
+		r.prepare(file.Allowlist)
+		if keywords = append(keywords, r.Keywords); r.Path != "" {
+			byName = append(byName, r)
+		}
+	}
+	asJSON := func(rules []*rule) string {
+		text, err := json.Marshal(rules)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	if asJSON(allRules()) != asJSON(want) || asJSON(s.byName) != asJSON(byName) {
+		t.Error("the rules differ")
+	}
+	last := len(keywords) - 1
+	if !reflect.DeepEqual(s.keywords, newMatcher(keywords[:last])) || !reflect.DeepEqual(s.genericKeywords, newMatcher(keywords[last:])) {
+		t.Error("the keywords differ")
+	}
 }
 
 // sample appends random text that re is likely to match.
@@ -67,8 +99,8 @@ func TestEveryRuleAgreesWithGitleaks(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, random, all := scanner(t), rand.New(rand.NewPCG(1, 1)), reference.Config.Rules
-	for _, r := range append(slices.Clone(s.rules), s.generic) {
+	s, random, all := Default(), rand.New(rand.NewPCG(1, 1)), reference.Config.Rules
+	for _, r := range allRules() {
 		if r.ID == PrivateKeyRule {
 			continue // masks less than it matches; see TestPrivateKeys
 		}
@@ -80,9 +112,9 @@ func TestEveryRuleAgreesWithGitleaks(t *testing.T) {
 		}
 		reference.Config.Rules = map[string]config.Rule{r.ID: all[r.ID]}
 		agreed := 0
-		for try := 0; try < 400 && (agreed < 8 || r == s.generic); try++ {
+		for try := 0; try < 400 && (agreed < 8 || r == s.generic()); try++ {
 			text := sampleOf(t, all[r.ID].Regex.String(), random)
-			if text = slices.Concat([]byte(strings.Join(r.Keywords, " ")+" "), text, []byte(" end\n")); r == s.generic && bytes.Count(text, []byte("\n")) > 1 {
+			if text = slices.Concat([]byte(strings.Join(r.Keywords, " ")+" "), text, []byte(" end\n")); r == s.generic() && bytes.Count(text, []byte("\n")) > 1 {
 				continue
 			}
 			want := reference.Detect(detect.Fragment{Raw: string(text), FilePath: path}) //nolint:staticcheck // v8's only way to give a path
@@ -97,10 +129,10 @@ func TestEveryRuleAgreesWithGitleaks(t *testing.T) {
 					t.Errorf("%s: %q is masked as %q", r.ID, text, masked)
 				}
 			}
-			if r == s.generic && len(s.Generic(text)) != len(want) {
+			if r == s.generic() && len(s.Generic(text)) != len(want) {
 				t.Errorf("gitleaks finds %q in the line %q", secretsOf(want), text)
 			}
-			if found, _ := s.Scan(path, text); len(want) > 0 && r != s.generic && !slices.ContainsFunc(found, func(m Match) bool { return m.Rule == r.ID }) {
+			if found, _ := s.Scan(path, text); len(want) > 0 && r != s.generic() && !slices.ContainsFunc(found, func(m Match) bool { return m.Rule == r.ID }) {
 				t.Errorf("%s: the keywords miss %q", r.ID, text)
 			}
 		}
@@ -126,8 +158,7 @@ func TestRulesUseOnlyWhatTheScannerReads(t *testing.T) {
 			t.Errorf("the rules use %q", unread)
 		}
 	}
-	s := scanner(t)
-	for _, r := range append(slices.Clone(s.rules), s.generic) {
+	for _, r := range allRules() {
 		if len(r.Keywords) == 0 || strings.Contains(r.Path, "/") || r.expression().MatchString("") {
 			t.Errorf("%s has no keyword, names a folder, or matches nothing at all", r.ID)
 		}

@@ -19,6 +19,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	gitleaks "github.com/zricethezav/gitleaks/v8/config"
+
+	"github.com/sequester/sequester/internal/lazy"
 )
 
 // Rules that get treatment of their own.
@@ -35,40 +37,67 @@ func Version() string {
 
 // Scanner is safe for concurrent use.
 type Scanner struct {
-	rules           []*rule // those that mask
-	byName          []*rule // those of them that apply to some file names only
+	rules           []func() *rule // those that mask
+	byName          []*rule        // those of them that apply to some file names only
 	keywords        *matcher
-	generic         *rule
+	generic         func() *rule
 	genericKeywords *matcher
 }
 
-// Default returns the scanner. The first call takes a few milliseconds.
-var Default = sync.OnceValues(func() (*Scanner, error) {
-	var config struct {
-		Allowlist *allowlist
-		Rules     []*rule
-	}
-	if err := toml.Unmarshal([]byte(gitleaks.DefaultConfig), &config); err != nil {
-		return nil, fmt.Errorf("read the secret rules: %w", err)
-	}
+// Default returns the scanner. Decoding every rule would be much of a small review,
+// so it picks out their keywords by the layout of gitleaks' generated file, and
+// decodes a rule when one occurs. A test compares that with decoding the whole file.
+var Default = sync.OnceValue(func() *Scanner {
+	sections := strings.Split(gitleaks.DefaultConfig, "\n"+ruleHeader)
+	global := sync.OnceValue(func() *allowlist { return decode(sections[0]).Allowlist })
 	s := new(Scanner)
 	var keywords [][]string
-	for _, r := range config.Rules {
-		r.prepare(config.Allowlist)
+	for _, section := range sections[1:] {
+		load := sync.OnceValue(func() *rule {
+			r := decode(ruleHeader + section).Rules[0]
+			r.prepare(global())
+			return r
+		})
 		switch {
-		case r.Regex == "": // it names binary key stores, which are withheld anyway
-		case r.ID == GenericRule:
-			s.generic, s.genericKeywords = r, newMatcher([][]string{r.Keywords})
+		case !strings.Contains(section, "\nregex = "): // it names binary key stores, which are withheld anyway
+		case strings.HasPrefix(section, `id = "`+GenericRule+`"`):
+			s.generic, s.genericKeywords = load, newMatcher([][]string{keywordsIn(section)})
 		default:
-			s.rules, keywords = append(s.rules, r), append(keywords, r.Keywords)
-			if r.Path != "" {
-				s.byName = append(s.byName, r)
+			s.rules, keywords = append(s.rules, load), append(keywords, keywordsIn(section))
+			if strings.Contains(section, "\npath = ") {
+				s.byName = append(s.byName, load())
 			}
 		}
 	}
 	s.keywords = newMatcher(keywords)
-	return s, nil
+	return s
 })
+
+const ruleHeader = "[[rules]]\n"
+
+func keywordsIn(section string) (keywords []string) {
+	_, list, _ := strings.Cut(section, "\nkeywords = [")
+	list, _, _ = strings.Cut(list, "]")
+	for i, part := range strings.Split(list, `"`) {
+		if quoted := i%2 == 1; quoted {
+			keywords = append(keywords, part)
+		}
+	}
+	return keywords
+}
+
+type ruleFile struct {
+	Allowlist *allowlist
+	Rules     []*rule
+}
+
+// decode can only panic on a rule of the linked gitleaks, and a test decodes them all.
+func decode(text string) (file ruleFile) {
+	if err := toml.Unmarshal([]byte(text), &file); err != nil {
+		panic(fmt.Errorf("read the secret rules: %w", err))
+	}
+	return file
+}
 
 // A rule has the exported fields of gitleaks' format, and what is derived from them on demand.
 type rule struct {
@@ -98,16 +127,11 @@ func (r *rule) prepare(global *allowlist) {
 		r.Regex = strings.Replace(r.Regex, `|[a-fA-F0-9]{40})`, `)`, 1) + `|sourcegraph.{0,80}?\b([a-f0-9]{40})\b`
 	}
 	r.widenBounds()
-	r.expression, r.path = compileLater(r.Regex), compileLater(r.Path)
+	r.expression, r.path = lazy.Regexp(r.Regex), lazy.Regexp(r.Path)
 	r.sieve = sync.OnceValue(func() sieve { return newSieve(r.Regex) })
 	r.pathSieve = sync.OnceValue(func() sieve { return newSieve(r.Path) })
 	r.Allowlists = slices.DeleteFunc(r.Allowlists, func(a *allowlist) bool { return a.Condition == "AND" && len(a.Paths) > 0 })
 	r.Allowlists = append(r.Allowlists, global)
-}
-
-// compileLater can only panic on a rule of the linked gitleaks, and a test compiles them all.
-func compileLater(expression string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
 // An allowlist names the placeholders and examples that a rule would take for secrets.

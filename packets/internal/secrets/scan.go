@@ -32,10 +32,14 @@ const FingerprintSize = 32
 func (s *Scanner) Scan(filePath string, text []byte) ([]Match, bool) {
 	scan, hasKey := scan{text: text}, false
 	for i, hit := range s.keywords.find(text) {
-		if hit && s.rules[i].appliesTo(filePath) && !scan.run(s.rules[i]) {
+		if !hit {
+			continue
+		}
+		r := s.rules[i]()
+		if r.appliesTo(filePath) && !scan.run(r) {
 			return nil, false
 		}
-		hasKey = hasKey || hit && s.rules[i].ID == PrivateKeyRule
+		hasKey = hasKey || r.ID == PrivateKeyRule
 	}
 	if hasKey && !scan.findCutKeys() || !scan.findRepeats() {
 		return nil, false
@@ -50,7 +54,7 @@ func (s *Scanner) Generic(line []byte) []string {
 		return nil
 	}
 	scan := scan{text: line}
-	scan.run(s.generic) // the rule only advises, so part of its findings will do
+	scan.run(s.generic()) // the rule only advises, so part of its findings will do
 	var fingerprints []string
 	for _, m := range scan.matches {
 		fingerprints = append(fingerprints, m.Fingerprint)

@@ -9,7 +9,7 @@ import (
 
 func mask(t *testing.T, path, text string) string {
 	t.Helper()
-	matches, finished := scanner(t).Scan(path, []byte(text))
+	matches, finished := Default().Scan(path, []byte(text))
 	if !finished {
 		t.Fatal("the scan gave up")
 	}
@@ -74,10 +74,10 @@ func TestMasksCoverTheValueAlone(t *testing.T) {
 
 func TestScanGivesUpRatherThanMissASecret(t *testing.T) {
 	t.Parallel()
-	if _, finished := scanner(t).Scan("a", []byte(strings.Repeat(fake.Token(1)+"\n", maxMatches+1))); finished {
+	if _, finished := Default().Scan("a", []byte(strings.Repeat(fake.Token(1)+"\n", maxMatches+1))); finished {
 		t.Error("too many matches, and the scan claims to be whole")
 	}
-	if _, finished := scanner(t).Scan("a", []byte("cu"+"rl -u "+strings.Repeat(":", maxWindowBytes))); finished {
+	if _, finished := Default().Scan("a", []byte("cu"+"rl -u "+strings.Repeat(":", maxWindowBytes))); finished {
 		t.Error("too much to search, and the scan claims to be whole")
 	}
 }

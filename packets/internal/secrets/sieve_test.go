@@ -26,7 +26,7 @@ func checkSieve(t *testing.T, r *rule, text []byte) {
 func TestSieveLosesAndInventsNoMatch(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(2, 2))
-	for _, r := range append(slices.Clone(scanner(t).rules), scanner(t).generic) {
+	for _, r := range allRules() {
 		for range 4 {
 			var text []byte
 			for range 6 {
@@ -43,15 +43,15 @@ func TestSieveLosesAndInventsNoMatch(t *testing.T) {
 }
 
 func FuzzScan(f *testing.F) {
-	s, random := scanner(f), rand.New(rand.NewPCG(3, 3))
-	for i, r := range s.rules {
+	s, rules, random := Default(), allRules(), rand.New(rand.NewPCG(3, 3))
+	for i, r := range rules {
 		if i%20 == 0 || r.sieve()[0].reach.newlines > 9 {
 			f.Add(uint8(i), append(sampleOf(f, r.Regex, random), '\n'))
 		}
 	}
 	f.Fuzz(func(t *testing.T, n uint8, text []byte) {
 		if !bytes.ContainsAny(text, "\u212A\u017F") { // see shapeOf
-			checkSieve(t, s.rules[int(n)%len(s.rules)], text)
+			checkSieve(t, rules[int(n)%len(rules)], text)
 		}
 		matches, _ := s.Scan("a.yaml", text)
 		if masked := Mask(text, matches); bytes.Count(masked, []byte("\n")) != bytes.Count(text, []byte("\n")) {
