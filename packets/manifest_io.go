@@ -94,6 +94,7 @@ func validPath(path string) bool { return len(path) <= git.MaxPathSize && spell.
 // encode returns the manifest's bytes: JSON with one file or change a line.
 func (m *Manifest) encode() ([]byte, error) {
 	var b bytes.Buffer
+	b.Grow(192 * (len(m.Files) + len(m.Changes))) // a usual line
 	fmt.Fprintf(&b, `{"format":%q,"diff":{"size":%d,"sha256":%q},"files":[`, m.Format, m.Diff.Size, m.Diff.SHA256)
 	errFiles := encodeList(&b, m.Files)
 	b.WriteString(`],"changes":[`)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -93,6 +94,9 @@ func (r *Repo) readRun(ctx context.Context, names []string, each func(Object) er
 		}
 	}
 	b := r.objects.batch
+	if len(names) >= 100 { // not for every repository, as Linux limits a user's pipes together
+		widen(b.pipe)
+	}
 	var requests strings.Builder
 	for _, name := range names {
 		if _, ours := r.objects.snapshot[ID(name)]; !ours {
@@ -136,6 +140,7 @@ type batch struct {
 	cmd    *exec.Cmd
 	kill   context.CancelFunc
 	in     io.Writer
+	pipe   *os.File // under out
 	out    *bufio.Reader
 	stderr *complaint
 }
@@ -153,7 +158,7 @@ func (r *Repo) startBatch() (*batch, error) {
 		kill()
 		return nil, cmp.Or[error](Exhausted(fmt.Errorf("start git: %w", err)), problem.Refused("start git: %w", err))
 	}
-	return &batch{cmd: cmd, kill: kill, in: in, out: bufio.NewReaderSize(out, 64<<10), stderr: stderr}, nil
+	return &batch{cmd: cmd, kill: kill, in: in, pipe: out.(*os.File), out: bufio.NewReaderSize(out, 64<<10), stderr: stderr}, nil
 }
 
 // next reads the reply to one request.
