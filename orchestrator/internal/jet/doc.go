@@ -11,6 +11,10 @@
 //   - A ticket is only a hint that a job may be had. Whether a worker gets the job is for
 //     the daemon to say, in a reply.
 //   - An object is checked against a size and a digest that came in a reply.
+//
+// [Permissions] keeps a worker from storing or removing anything, and from reading what
+// others ask and are told. It can still read every object, take or acknowledge any ticket,
+// and have the server flood any subject of the account but JetStream's own.
 package jet
 
 import "errors"

@@ -138,7 +138,7 @@ func (l *link) explainConnect(servers string, err error) error {
 		return refused("the server does not demand a key of its clients").
 			Hint("give it the authorization block for the daemon and its workers, and no no_auth_user")
 	case errors.Is(err, nats.ErrAuthorization):
-		return refused("the key "+l.id.key+" is not authorized").Hint("add it to the authorization block of every server, and reload them")
+		return refused("the key " + l.id.key + " is not authorized").Hint("add it to the authorization block of every server, and reload them")
 	case unknownCA:
 		return refused("the server's certificate is from an unknown CA").Hint("name the PEM file of the CA that signed it")
 	case unverified:

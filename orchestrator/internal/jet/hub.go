@@ -3,6 +3,7 @@ package jet
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,6 +36,8 @@ type HubOptions struct {
 type Hub struct {
 	*link
 	options HubOptions
+	// A message for a stream's subject goes to that subject behind this prefix.
+	into string
 	// These handles are names, and so outlast the streams being made anew.
 	queue, store jetstream.Stream
 
@@ -61,7 +64,7 @@ func OpenHub(ctx context.Context, options HubOptions) (*Hub, error) {
 		options.Replicas = 3
 	}
 	options.Replicas, options.Lease = cmp.Or(options.Replicas, 1), cmp.Or(options.Lease, defaultLease)
-	h := &Hub{link: l, options: options}
+	h := &Hub{link: l, options: options, into: l.intake(rand.Text())}
 	if err := h.setUp(ctx); err != nil {
 		l.conn.Close()
 		return nil, fmt.Errorf("set up JetStream: %w", err)
@@ -81,9 +84,14 @@ func (h *Hub) Close() {
 func (h *Hub) setUp(ctx context.Context) error {
 	steps := []func(context.Context) error{
 		func(ctx context.Context) error { _, err := h.js.AccountInfo(ctx); return err },
-		func(ctx context.Context) (err error) { h.queue, err = h.makeQueue(ctx); return err },
-		h.makeStore,
-		func(ctx context.Context) (err error) { h.store, err = h.js.Stream(ctx, h.objects()); return err },
+		func(ctx context.Context) (err error) {
+			h.queue, err = h.js.CreateOrUpdateStream(ctx, h.queueConfig())
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			h.store, err = h.js.CreateOrUpdateStream(ctx, h.storeConfig())
+			return err
+		},
 		func(ctx context.Context) error { return h.queue.Purge(ctx) },
 		func(ctx context.Context) error { return h.store.Purge(ctx) },
 		h.dropOtherLanes,
@@ -106,18 +114,25 @@ func (h *Hub) insist(ctx context.Context, exchange func(context.Context) error) 
 	return h.retry(ctx, exchange)
 }
 
-func (h *Hub) makeQueue(ctx context.Context) (jetstream.Stream, error) {
-	return h.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: h.tickets(), Subjects: []string{h.ticket("*", "*")}, Replicas: h.options.Replicas,
-		Retention: jetstream.WorkQueuePolicy, MaxMsgSize: maxTicketSize,
-		// A job has one subject, so the server itself refuses a second ticket for it.
-		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, DiscardNewPerSubject: true,
-	})
+func (h *Hub) streamConfig(name, subjects string) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: name, Replicas: h.options.Replicas, Discard: jetstream.DiscardNew, Subjects: []string{h.into + subjects},
+		SubjectTransform: &jetstream.SubjectTransformConfig{Source: h.into + subjects, Destination: subjects},
+	}
 }
 
-func (h *Hub) makeStore(ctx context.Context) error {
-	_, err := h.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: h.bucket(), Replicas: h.options.Replicas})
-	return err
+func (h *Hub) queueConfig() jetstream.StreamConfig {
+	c := h.streamConfig(h.tickets(), h.subject("ticket", ">"))
+	c.Retention = jetstream.WorkQueuePolicy
+	// A job has one subject, so the server itself refuses a second ticket for it.
+	c.MaxMsgsPerSubject, c.DiscardNewPerSubject = 1, true
+	return c
+}
+
+func (h *Hub) storeConfig() jetstream.StreamConfig {
+	c := h.streamConfig(h.objects(), "$O."+h.bucket()+".>")
+	c.AllowRollup, c.AllowDirect = true, true
+	return c
 }
 
 func (h *Hub) makeLane(ctx context.Context, lane string) error {
@@ -157,20 +172,15 @@ func (h *Hub) keepMended() {
 
 // mend only reads while nothing is missing.
 func (h *Hub) mend(ctx context.Context) error {
-	_, err := h.js.Stream(ctx, h.objects())
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		h.warn("making the object store again", ErrGone)
-		err = h.makeStore(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	if _, err = h.js.Stream(ctx, h.tickets()); errors.Is(err, jetstream.ErrStreamNotFound) {
-		h.warn("making the work queue again", ErrGone)
-		_, err = h.makeQueue(ctx)
-	}
-	if err != nil {
-		return err
+	for _, config := range []jetstream.StreamConfig{h.storeConfig(), h.queueConfig()} {
+		found, err := h.js.Stream(ctx, config.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !slices.Equal(found.CachedInfo().Config.Subjects, config.Subjects) {
+			h.warn("making a stream again", ErrGone)
+			_, err = h.js.CreateOrUpdateStream(ctx, config)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	present, err := h.lanes(ctx)
 	for _, lane := range h.options.Lanes {

@@ -18,6 +18,10 @@ func (n names) subject(tokens ...string) string {
 func (n names) ask(worker string) string       { return n.subject("ask", worker) }
 func (n names) ticket(lane, job string) string { return n.subject("ticket", lane, job) }
 
+// intake is the prefix of all that a hub has stored. A worker can have the server send an
+// answer to any subject, whatever its permissions, so the streams listen only behind a secret.
+func (n names) intake(secret string) string { return n.subject("intake", secret, "") }
+
 // inbox is the prefix of all that is sent to one key.
 func (n names) inbox(key string) string { return n.subject("inbox", key) }
 
@@ -34,6 +38,9 @@ func (n names) bucket() string  { return "sequester-" + string(n) }
 func (n names) objects() string          { return "OBJ_" + n.bucket() }
 func (n names) chunks(id string) string  { return "$O." + n.bucket() + ".C." + id }
 func (n names) meta(token string) string { return "$O." + n.bucket() + ".M." + token }
+
+func (n names) leaderRead() string  { return "$JS.API.STREAM.MSG.GET." + n.objects() }
+func (n names) replicaRead() string { return "$JS.API.DIRECT.GET." + n.objects() }
 
 // checkIDs keeps wildcards and dots out of subjects.
 func checkIDs(ids ...string) error {
@@ -52,10 +59,10 @@ func Permissions(daemon string, workers map[string]string) string {
 	var b strings.Builder
 	b.WriteString("authorization {\n  users = [\n")
 	writeUser(&b, "the daemon", daemon, []string{
-		n.ticket("*", "*"), n.replies("*") + "*", n.chunks("*"), n.meta("*"),
+		n.intake("*") + ">", n.replies("*") + "*",
 		"$JS.API.INFO",
 		"$JS.API.STREAM.*." + n.tickets(), "$JS.API.CONSUMER.*." + n.tickets(), "$JS.API.CONSUMER.*." + n.tickets() + ".>",
-		"$JS.API.STREAM.*." + n.objects(), "$JS.API.DIRECT.GET." + n.objects() + ".>",
+		"$JS.API.STREAM.*." + n.objects(), n.leaderRead(),
 	}, []string{n.inbox(daemon) + ".>", n.ask("*")})
 	for _, name := range slices.Sorted(maps.Keys(workers)) {
 		key := workers[name]
@@ -63,7 +70,7 @@ func Permissions(daemon string, workers map[string]string) string {
 			n.ask(key),
 			"$JS.API.CONSUMER.INFO." + n.tickets() + ".*", "$JS.API.CONSUMER.MSG.NEXT." + n.tickets() + ".*",
 			"$JS.ACK." + n.tickets() + ".>", "$JS.ACK.*.*." + n.tickets() + ".>", // A server uses one form or the other.
-			"$JS.API.STREAM.INFO." + n.objects(), "$JS.API.DIRECT.GET." + n.objects(), "$JS.API.DIRECT.GET." + n.objects() + ".>",
+			n.leaderRead(), n.replicaRead(), // A stream's description would show its intake.
 		}, []string{n.inbox(key) + ".>"})
 	}
 	b.WriteString("  ]\n}\n")

@@ -68,7 +68,10 @@ func (u *upload) run(name string, write func(io.Writer) error) error {
 	h := u.hub
 	var replaced string
 	if err := h.retry(u.ctx, func(ctx context.Context) (err error) {
-		replaced, err = h.chunksOf(ctx, h.store, name)
+		replaced, err = h.chunksOf(ctx, name)
+		if errors.Is(err, ErrGone) {
+			return nil
+		}
 		return err
 	}); err != nil {
 		return err
@@ -88,7 +91,7 @@ func (u *upload) Write(data []byte) (written int, err error) {
 		// By this id the server drops a chunk whose acknowledgement was lost.
 		once := jetstream.WithMsgID(fmt.Sprint(u.id, "-", u.count))
 		if err := u.hub.retry(u.ctx, func(ctx context.Context) error {
-			_, err := u.hub.js.Publish(ctx, u.hub.chunks(u.id), chunk, once)
+			_, err := u.hub.js.Publish(ctx, u.hub.into+u.hub.chunks(u.id), chunk, once)
 			return err
 		}); err != nil {
 			return written, err
@@ -118,7 +121,7 @@ func (u *upload) seal(ctx context.Context, name string) error {
 		return final{unencodable}
 	}
 	_, err = h.js.PublishMsg(ctx, &nats.Msg{
-		Subject: h.metaOf(name), Data: meta, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
+		Subject: h.into + h.metaOf(name), Data: meta, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}},
 	})
 	return err
 }
@@ -129,11 +132,11 @@ func (h *Hub) Remove(ctx context.Context, o Object) error {
 		return err
 	}
 	err := h.insist(ctx, func(ctx context.Context) error {
-		chunks, err := h.chunksOf(ctx, h.store, o.Name)
-		if chunks != "" {
+		chunks, err := h.chunksOf(ctx, o.Name)
+		if err == nil {
 			err = purge(h.store, chunks)(ctx)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrGone) {
 			return err
 		}
 		return purge(h.store, h.metaOf(o.Name))(ctx)

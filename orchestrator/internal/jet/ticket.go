@@ -14,12 +14,8 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 )
 
-const (
-	// pollTime is how long Next waits for a ticket.
-	pollTime = 2 * time.Second
-	// maxTicketSize is small, as a ticket's subject says all.
-	maxTicketSize = 128
-)
+// pollTime is how long Next waits for a ticket.
+const pollTime = 2 * time.Second
 
 // Post offers a job to the workers of a lane, unless its ticket is still there, taken or not.
 func (h *Hub) Post(ctx context.Context, lane, job string) error {
@@ -30,7 +26,7 @@ func (h *Hub) Post(ctx context.Context, lane, job string) error {
 		return fmt.Errorf("post job %s: the hub has no lane %s", job, lane)
 	}
 	err := h.insist(ctx, func(ctx context.Context) error {
-		_, err := h.js.Publish(ctx, h.ticket(lane, job), nil)
+		_, err := h.js.Publish(ctx, h.into+h.ticket(lane, job), nil)
 		// The code alone is also that of a full disk.
 		if hasCode(err, codeStoreFailed) && strings.Contains(err.Error(), "maximum messages per subject") {
 			return nil
@@ -80,8 +76,16 @@ func (t *Ticket) Done() { _ = t.msg.Ack() }
 func (t *Ticket) Return(delay time.Duration) { _ = t.msg.NakWithDelay(delay) }
 
 // Next waits a moment for one ticket, and returns nil if none came. Its error wraps ErrGone
-// if there is no such lane. After any error it may be called again.
+// if there is no such lane. It may be called in a loop, errors or not, and will not spin.
 func (s *Spoke) Next(ctx context.Context, lane string) (*Ticket, error) {
+	ticket, err := s.next(ctx, lane)
+	if err != nil {
+		pause(ctx, retryPause)
+	}
+	return ticket, err
+}
+
+func (s *Spoke) next(ctx context.Context, lane string) (*Ticket, error) {
 	if err := checkIDs(lane); err != nil {
 		return nil, err
 	}
