@@ -23,8 +23,8 @@ type run struct {
 }
 
 // runs is by id. runSandboxes has the identities in which one has begun.
-func (p *replay) runs() table[run]          { return table[run]{p.scratch, "R"} }
-func (p *replay) runSandboxes() table[bool] { return table[bool]{p.scratch, "S"} }
+func (p *replay) runs() table[run]          { return table[run]{p.scratch, "U"} }
+func (p *replay) runSandboxes() table[bool] { return table[bool]{p.scratch, "V"} }
 
 func (p *replay) run(e *entry.Run) {
 	if !p.isNewJob(e.Job, p.index) {

@@ -133,3 +133,9 @@ func TestRunsAndTheirReviewsPass(t *testing.T) {
 	own.names("r").Independent, own.attempt.Host = false, "claude"
 	wantPassed(t, logOf(t, s).audit())
 }
+
+func TestRunIsNoLineOfTheList(t *testing.T) {
+	s := newStory()
+	reviewedRun(s)
+	wantListed(t, listed(t, newAuditor(t, Options{}), logOf(t, s)), "a attempt approve")
+}
