@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/internal/wholefile"
@@ -48,8 +49,16 @@ func (o Owner) SaveReceipt(ctx context.Context, index uint64, dir string) (*acto
 	return saved, nil
 }
 
+const storyFormat = "sequester/story/v1"
+
+// storyFile is a story that is handed to someone with its receipt.
+type storyFile struct {
+	Format string `json:"format"`
+	actor.Story
+}
+
 func saveStory(path string, story *actor.Story) error {
-	text, err := safetext.JSON(story)
+	text, err := safetext.JSON(storyFile{storyFormat, *story})
 	if err != nil {
 		return err
 	}
@@ -155,17 +164,23 @@ func VerifyEntry(options VerifyEntryOptions) (*actor.Proven, error) {
 }
 
 // readStory takes no JSON in which another reader could find something else.
-func readStory(path string) (story *actor.Story, err error) {
+func readStory(path string) (*actor.Story, error) {
 	const maxStoryFile = 1 << 20
 	text, err := home.ReadUserText("story", path, maxStoryFile)
 	if err != nil {
 		return nil, err
 	}
-	story = new(actor.Story)
-	if err := json.Unmarshal([]byte(text), story, json.RejectUnknownMembers(true)); err != nil {
+	if err := later.Format(path, []byte(text), storyFormat); err != nil {
+		return nil, err
+	}
+	var file storyFile
+	if err = json.Unmarshal([]byte(text), &file, json.RejectUnknownMembers(true)); err == nil && file.Format != storyFormat {
+		err = fmt.Errorf("its format is not %s", storyFormat)
+	}
+	if err != nil {
 		return nil, problem.Input("%s is no story: %.200s", path, err.Error()).Hint("`sequester actors receipt` writes one")
 	}
-	return story, nil
+	return &file.Story, nil
 }
 
 // redirectOfAuthority adds a hint to the refusal of a receipt that is genuine, but of no verdict.

@@ -14,6 +14,7 @@ import (
 	"github.com/sequester/sequester/adapters"
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/actorclient"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 	"github.com/sequester/sequester/orchestrator/internal/home"
@@ -70,7 +71,10 @@ func (w *wirer) open() (err error) {
 	case err != nil:
 		return err
 	case json.Unmarshal(data, &w.choices) != nil || w.choices.Version != wiredChoicesVersion:
-		return problem.Input("%s is damaged, or from a later Sequester", w.place.choices()).Hint("upgrade Sequester, or delete that file and wire again")
+		if err := later.Version(w.place.choices(), data, wiredChoicesVersion); err != nil {
+			return err
+		}
+		return problem.Input("%s is damaged", w.place.choices()).Hint("delete that file and wire again")
 	case w.choices.Host != w.Host:
 		return problem.Input("the name %s is that of a wired %.40s", w.Name, w.choices.Host).Hint("pass another --name")
 	}

@@ -2,12 +2,14 @@ package packets
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/spell"
 	"github.com/sequester/sequester/packets/internal/git"
 	"github.com/sequester/sequester/packets/internal/nofollow"
@@ -50,7 +52,7 @@ func parseManifest(data []byte) (*Manifest, error) {
 		err = m.validate()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("bad %s: %w", ManifestName, err)
+		return nil, cmp.Or(later.Format(ManifestName, data, Format), fmt.Errorf("bad %s: %w", ManifestName, err))
 	}
 	return m, nil
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -53,7 +54,6 @@ func TestIdentityIsReadAsEditorsSaveItAndNeverPrintsItsKey(t *testing.T) {
 
 func TestUnsoundIdentityIsRefusedWithoutShowingTheKey(t *testing.T) {
 	for _, c := range []struct{ from, to, why string }{
-		{`"version":1`, `"version":2,"new":1`, "its version is 2"},
 		{`"version":1,`, "", "no version"},
 		{`01"`, `"`, "not 32 bytes"},
 		{`"notes"`, `"my notes"`, "cannot be an actor's name"},
@@ -66,6 +66,10 @@ func TestUnsoundIdentityIsRefusedWithoutShowingTheKey(t *testing.T) {
 		if !problem.IsInput(err) || !strings.Contains(err.Error(), c.why) || strings.Contains(err.Error(), madeUpSeed[:16]) {
 			t.Errorf("%s: %v, want %q", c.to, err, c.why)
 		}
+	}
+	// Not bad input, for which `wire` would make a new identity in its place.
+	if _, err := load(t, strings.Replace(sound, `"version":1`, `"version":2,"new":1`, 1), 0o600); !errors.Is(err, later.ErrFormat) || problem.IsInput(err) {
+		t.Errorf("a later version: %v", err)
 	}
 	for _, mode := range []fs.FileMode{0o644, 0o660} {
 		if _, err := load(t, sound, mode); err == nil || !strings.Contains(problem.Hints(err)[0], "chmod 600") {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/rawjson"
 	"github.com/sequester/sequester/internal/safetext"
@@ -95,6 +96,9 @@ func Load(path string) (*Identity, error) {
 		i, err = parse(data)
 	}
 	if err != nil {
+		if err := later.Version(path, bytes.TrimPrefix(data, []byte("\ufeff")), identityVersion); err != nil {
+			return nil, err
+		}
 		return nil, problem.Input("%s is no identity file: %w", path, err).Hint(hint)
 	}
 	if about, err := file.Stat(); err != nil || about.Mode().IsRegular() && about.Mode()&0o027 != 0 {
@@ -118,8 +122,6 @@ func parse(data []byte) (*Identity, error) {
 	err := members.Read(bytes.TrimPrefix(data, []byte("\ufeff")))
 	seed, notHex := hex.DecodeString(secret)
 	switch {
-	case version > identityVersion:
-		return nil, fmt.Errorf("its version is %d, and this sequester reads %d", version, identityVersion)
 	case err != nil:
 		return nil, err
 	case version != identityVersion:

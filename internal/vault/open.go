@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 )
@@ -21,7 +22,8 @@ const (
 	keyName = "master.key"
 	// markName is a file that says which key the folder's values are sealed under.
 	markName  = "vault"
-	markStart = "sequester/vault/v1\n"
+	markType  = "sequester/vault/v1"
+	markStart = markType + "\n"
 )
 
 // Open returns the key of the folder dir, which must exist. The key is in keyFile, or
@@ -44,6 +46,9 @@ func Open(dir, keyFile string) (*Vault, error) {
 	if err != nil && !isNew {
 		return nil, unusable(err)
 	}
+	if err := later.Format(filepath.Join(dir, markName), mark, markType); err != nil {
+		return nil, err
+	}
 
 	const cure = "put the key back, or name its place as authority.key_file in the config; to begin anew with no actors, memory or provider keys, move %s aside"
 	key, err := readKey(keyFile)
@@ -64,7 +69,7 @@ func Open(dir, keyFile string) (*Vault, error) {
 	case isNew:
 		return v, unusable(wholefile.ReplaceDurably(filepath.Join(dir, markName), wanted, 0o600))
 	case !bytes.HasPrefix(mark, []byte(markStart)):
-		return nil, problem.Refused("%s is damaged, or a later version of sequester wrote it", filepath.Join(dir, markName)).Hint("upgrade sequester, or put the file back")
+		return nil, problem.Refused("%s is damaged", filepath.Join(dir, markName)).Hint("put the file back")
 	case !bytes.Equal(mark, wanted):
 		return nil, problem.Refused("%s is not the master key of %s", keyFile, dir).Hint(cure, dir)
 	}

@@ -12,11 +12,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 )
 
 // List describes the runtimes by name, the last used first. They are not open
-// and have no Mounts. A damaged one has only its Digest.
+// and have no Mounts. A damaged one has only its Digest. One of a later format is
+// left out, and so is never pruned.
 func (s *Store) List() ([]*Runtime, error) {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
@@ -31,7 +33,7 @@ func (s *Store) List() ([]*Runtime, error) {
 		}
 		if r, err := s.describe(digest); err == nil {
 			list = append(list, r)
-		} else if _, err := os.Lstat(s.folderOf(digest)); err == nil {
+		} else if _, gone := os.Lstat(s.folderOf(digest)); gone == nil && !errors.Is(err, later.ErrFormat) {
 			list = append(list, &Runtime{Digest: digest})
 		}
 	}

@@ -63,6 +63,7 @@ func (r *Runtime) Close() {
 
 // A record is what the store keeps beside a runtime's files.
 type record struct {
+	Format  string   `json:"format"`
 	Name    string   `json:"name"`
 	Version string   `json:"version"`
 	Entry   []string `json:"entry"`
@@ -70,12 +71,15 @@ type record struct {
 	Size    int64    `json:"size"`
 }
 
-const digestPrefix = "sha256:"
+const (
+	format       = "sequester/runtime/v1"
+	digestPrefix = "sha256:"
+)
 
 // digest hashes the encoding that docs/runtimes.md describes.
 func (r record) digest(files *tree.Tree) (digest string, size int64) {
 	hash := sha256.New()
-	fmt.Fprint(hash, "sequester/runtime/v1\x00")
+	fmt.Fprint(hash, format+"\x00")
 	for _, list := range [][]string{{r.Name, r.Version}, r.Entry, r.Env} {
 		fmt.Fprintf(hash, "%d\x00", len(list))
 		for _, value := range list {

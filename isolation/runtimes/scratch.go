@@ -73,7 +73,7 @@ func (w *scratch) write(ctx context.Context, r record, files *tree.Tree) (string
 		return "", err
 	}
 	digest, size := r.digest(files)
-	r.Size = size
+	r.Format, r.Size = format, size
 	encoded, err := json.Marshal(r)
 	if err != nil {
 		return "", err

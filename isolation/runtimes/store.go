@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -85,6 +86,9 @@ func (s *Store) Get(digest string) (*Runtime, error) {
 }
 
 func damaged(digest string, err error) error {
+	if errors.Is(err, later.ErrFormat) {
+		return err
+	}
 	return problem.Refused("runtime %s is damaged: %w", digest, err).Hint("run `sequester runtime prune %s`, and add it again", digest)
 }
 
@@ -96,6 +100,9 @@ func (s *Store) describe(digest string) (*Runtime, error) {
 	}
 	content, err := os.ReadFile(name)
 	if err != nil {
+		return nil, err
+	}
+	if err := later.Format(name, content, format); err != nil {
 		return nil, err
 	}
 	var r record

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger/receipt"
 )
@@ -48,12 +49,11 @@ func (c *Client) load() (*memory, error) {
 	if err != nil {
 		return nil, err
 	}
-	var m memory
-	err = json.Unmarshal(data, &m)
-	if m.Version > memoryVersion {
-		return nil, problem.Refused("%s was written by a newer sequester", c.memoryPath()).Hint("use that version")
+	if err := later.Version(c.memoryPath(), data, memoryVersion); err != nil {
+		return nil, err
 	}
-	if err != nil || m.Version != memoryVersion || m.Witnesses == nil {
+	var m memory
+	if json.Unmarshal(data, &m) != nil || m.Version != memoryVersion || m.Witnesses == nil {
 		return nil, problem.Refused("the cosignatures in %s are damaged", c.memoryPath()).Hint("move the file aside; the next round asks the witnesses anew")
 	}
 	return &m, nil

@@ -261,7 +261,7 @@ func TestMemoryIsJudgedByTheTrustOfTheDay(t *testing.T) {
 
 func TestUnusableMemoryIsLeftAlone(t *testing.T) {
 	p := newPanel(t)
-	for content, want := range map[string]string{"": "damaged", `{"version":1}`: "damaged", `{"version":2,"witnesses":[]}`: "newer sequester"} {
+	for content, want := range map[string]string{"": "damaged", `{"version":1}`: "damaged", `{"version":2,"witnesses":[]}`: "a later version"} {
 		if err := os.WriteFile(p.client.memoryPath(), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/sequester/sequester/adapters/internal/wiring/document"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 )
@@ -76,12 +77,15 @@ func loadRecord(dir string) (record, error) {
 	} else if err != nil {
 		return record{}, err
 	}
+	if err := later.Version(path, data, recordVersion); err != nil {
+		return record{}, err
+	}
 	var r record
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(&r); err != nil || r.Version != recordVersion || !r.sound() {
-		return record{}, problem.Input("%s is damaged, or from a later Sequester", path).
-			Hint("upgrade Sequester, or restore the host's files from the backups beside it and delete it")
+		return record{}, problem.Input("%s is damaged", path).
+			Hint("restore the host's files from the backups beside it and delete it")
 	}
 	return r, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/reach"
 	"github.com/sequester/sequester/internal/vault"
@@ -162,6 +163,9 @@ func (s *Secrets) unseal(owner, name string) (value string, destinations []strin
 	} else if err != nil {
 		return "", nil, problem.Refused("read the secret %s: %w", name, err)
 	}
+	if err := later.Format(path, data, secretType); err != nil {
+		return "", nil, err
+	}
 	v, err := vault.Open(s.Dir, s.MasterKey)
 	if err != nil {
 		return "", nil, err
@@ -170,8 +174,7 @@ func (s *Secrets) unseal(owner, name string) (value string, destinations []strin
 	line, sealed, _ := strings.Cut(strings.TrimPrefix(string(data), head), "\n")
 	plain, err := v.Unseal(head+line+"\n", []byte(sealed))
 	if err != nil {
-		return "", nil, problem.Refused("the secret %s was changed, or a later version of sequester wrote it", name).
-			Hint("run %s again", addCommand(owner, name))
+		return "", nil, problem.Refused("the secret %s was changed", name).Hint("run %s again", addCommand(owner, name))
 	}
 	return string(plain), strings.Fields(line), nil
 }

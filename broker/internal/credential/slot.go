@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/vault"
 	"github.com/sequester/sequester/internal/wholefile"
@@ -133,6 +134,9 @@ func (s Slot) sealed() ([]byte, error) {
 	}
 	if sealed, ok := bytes.CutPrefix(data, []byte(s.label())); ok {
 		return sealed, nil
+	}
+	if err := later.Format(path, data, slotType); err != nil {
+		return nil, err
 	}
 	rest, ours := bytes.CutPrefix(data, []byte(slotType+"\n"+s.Provider+"\n"))
 	destination, _, whole := bytes.Cut(rest, []byte("\n"))

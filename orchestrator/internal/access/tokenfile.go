@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
@@ -56,6 +57,9 @@ func (f *tokenFile) read() ([]record, error) {
 		return nil, problem.Refused("read the tokens: %w", err).Hint("run this as the user who owns the state folder")
 	}
 	if f.data == nil || !bytes.Equal(data, f.data) {
+		if err := later.Format(f.path(), data, tokenFormat); err != nil {
+			return nil, err
+		}
 		records, err := parseTokens(data)
 		if err != nil {
 			return nil, problem.Refused("%s is damaged, so no token is accepted: %w", f.path(), err).

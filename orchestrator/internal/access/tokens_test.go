@@ -197,7 +197,7 @@ func TestDamagedFileAdmitsNobodyAndIsKept(t *testing.T) {
 	good := string(data)
 	for _, damaged := range []string{
 		"", good[:len(good)/2], good + "{}",
-		strings.Replace(good, "/v1", "/v2", 1),
+		strings.Replace(good, "/v1", "/v0", 1),
 		strings.Replace(good, `"b"`, `"a"`, 1),
 		strings.Replace(good, `"b"`, `"b/"`, 1),
 		strings.Replace(good, `"auditor"`, `"root"`, 1),

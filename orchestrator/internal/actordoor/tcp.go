@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 	"github.com/sequester/sequester/orchestrator/internal/edge"
@@ -83,6 +84,9 @@ func (d *Door) listenAsRemembered() (*edge.Listener, error) {
 	text, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	}
+	if err := later.Format(file, text, addressType); err != nil {
+		return nil, err
 	}
 	rest, typed := strings.CutPrefix(string(text), addressType)
 	address, _ := netip.ParseAddrPort(strings.TrimSpace(rest))

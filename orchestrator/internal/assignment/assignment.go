@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
@@ -61,8 +62,12 @@ type Assignment struct {
 // Parse refuses a member that is unknown, repeated or malformed, and returns the
 // rest in its normal form.
 func Parse(data []byte) (*Assignment, error) {
-	a, err := parse(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	a, err := parse(data)
 	if err != nil {
+		if err := later.Format("the assignment", data, Format); err != nil {
+			return nil, problem.Input("%w", err)
+		}
 		return nil, problem.Input("the assignment is not valid: %w", err).Hint("`sequester assignment draft` prints one to start from")
 	}
 	return a, nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 	"github.com/sequester/sequester/probes"
@@ -77,9 +78,12 @@ func LastProof(name string) (*Proof, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	if err := later.Version(path, data, proofVersion); err != nil {
+		return nil, err
+	}
 	var proof Proof
 	if err != nil || json.Unmarshal(data, &proof) != nil || proof.Version != proofVersion {
-		return nil, problem.Refused("%s is damaged, or of another version of this program", path).Hint("run `sequester bot verify %s`", name)
+		return nil, problem.Refused("%s is damaged or cannot be read", path).Hint("run `sequester bot verify %s`", name)
 	}
 	return &proof, nil
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/sequester/sequester/internal/actor"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 )
@@ -43,14 +44,14 @@ func (s site) record(name string) (*Record, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	if err := later.Version(path, data, recordVersion); err != nil {
+		return nil, err
+	}
 	var record Record
 	if err == nil {
 		err = json.Unmarshal(data, &record)
 	}
-	switch {
-	case record.Version > recordVersion:
-		return nil, problem.Refused("%s is of a newer version of this program", path).Hint("upgrade sequester")
-	case err != nil || record.Declaration == nil || record.Declaration.Name != name:
+	if err != nil || record.Declaration == nil || record.Declaration.Name != name {
 		return nil, problem.Refused("%s is damaged or cannot be read", path).Hint("remove it, and run `sequester bot provision %s`", name)
 	}
 	record.Declaration.site = s

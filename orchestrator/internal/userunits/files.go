@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 )
@@ -38,8 +39,10 @@ func ReadRecord(path string) (*Record, error) {
 	case err != nil:
 		return nil, problem.Refused("read what was installed: %w", err)
 	case json.Unmarshal(data, r) != nil || r.Version != recordVersion || r.Files == nil:
-		return nil, problem.Refused("%s is damaged, or a later version of sequester wrote it", path).
-			Hint("upgrade sequester; or disable and remove the bot's units yourself, and then this file")
+		if err := later.Version(path, data, recordVersion); err != nil {
+			return nil, err
+		}
+		return nil, problem.Refused("%s is damaged", path).Hint("disable and remove the bot's units yourself, and then this file")
 	}
 	return r, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 	"github.com/sequester/sequester/terminal/internal/protocol"
@@ -43,6 +44,9 @@ func (c *Client) lastRoster() (protocol.Roster, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return protocol.Roster{}, nil
 	} else if err != nil {
+		return protocol.Roster{}, err
+	}
+	if err := later.Format(c.keptFile(), text, keptFormat); err != nil {
 		return protocol.Roster{}, err
 	}
 	var k kept

@@ -274,7 +274,7 @@ func TestDamagedRecordsStopTheKeeper(t *testing.T) {
 	w.shown(w.delegation)
 	w.stop()
 	whole := string(must(os.ReadFile(w.file)))
-	for _, text := range []string{"", whole[:len(whole)/2], strings.Replace(whole, "/v1", "/v2", 1), strings.Replace(whole, string(w.gateway.Public()), string(protocol.NewKey().Public()), 1)} {
+	for _, text := range []string{"", whole[:len(whole)/2], strings.Replace(whole, "/v1", "/v0", 1), strings.Replace(whole, string(w.gateway.Public()), string(protocol.NewKey().Public()), 1)} {
 		if err := os.WriteFile(w.file, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 	"github.com/sequester/sequester/terminal/internal/protocol"
@@ -62,6 +63,9 @@ func recall(path string, owner protocol.PublicKey, channel string) (*memory, err
 		return m, nil
 	} else if err != nil {
 		return nil, problem.Refused("read the terminals' records: %w", err)
+	}
+	if err := later.Format(path, text, fileFormat); err != nil {
+		return nil, err
 	}
 	var kept memoryFile
 	unsound := func(event nostr.Event) bool { return m.learn(event, event.CreatedAt.Time()) != nil }

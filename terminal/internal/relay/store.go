@@ -9,6 +9,7 @@ import (
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
 	"github.com/sequester/sequester/terminal/internal/protocol"
@@ -47,6 +48,9 @@ func openStore(options Options) (*store, error) {
 		return s, nil
 	} else if err != nil {
 		return nil, problem.Refused("read the relay's file: %w", err)
+	}
+	if err := later.Format(s.File, text, fileFormat); err != nil {
+		return nil, err
 	}
 	var kept file
 	if json.Unmarshal(text, &kept) != nil || kept.Format != fileFormat ||
