@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -101,7 +100,7 @@ Exit status:
 	addSection(root, "Agents and devices:", demoCommand(), wireCommand(), unwireCommand(), actorsCommand(), grantCommand(), revokeCommand(), memoryCommand(), approvalsCommand(), keyCommand(), pairCommand(), mcpCommand(), hookCommand(), bearerCommand())
 	addSection(root, "Bots:", botCommand(), secretCommand(), terminalCommand())
 	addSection(root, "The daemon:", serveCommand(), submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand(), tokenCommand(), consoleCommand())
-	addSection(root, "Set-up:", doctorCommand(), probeCommand(), policyCommand(), runtimeCommand())
+	addSection(root, "Set-up:", doctorCommand(), probeCommand(), policyCommand(), runtimeCommand(), versionCommand())
 	return root
 }
 
@@ -112,11 +111,4 @@ func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
 		cmd.GroupID = title
 	}
 	root.AddCommand(commands...)
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "unknown"
 }
