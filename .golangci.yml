@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [interop, firmware]
+  build-tags: [interop, firmware, dist, manpages]
 linters:
   default: standard
   enable:
