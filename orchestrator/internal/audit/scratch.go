@@ -158,7 +158,7 @@ func (q quiet) Fatalf(format string, args ...any) {
 	select {}
 }
 
-// A table is the records of one type. Its name is one letter.
+// A table is the records of one type. Its name is one letter, which no other table has.
 type table[T any] struct {
 	*scratch
 	name string

@@ -9,7 +9,7 @@ import (
 )
 
 // What one worker may have waiting for answers. More is dropped, and comes again. The limits
-// are each worker's own, so that none can starve another.
+// are each worker's own, so that its slow calls hold up no other's.
 const (
 	maxOpenCalls = 1024
 	maxOpenBytes = 4 * MaxMessage

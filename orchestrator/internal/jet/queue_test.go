@@ -162,7 +162,9 @@ func TestClusterOutlivesANode(t *testing.T) {
 		return err
 	}))(t)
 	check(t, h.Post(w.ctx, laneA, job1))
-	w.awaitMessages(h.queue, 1)
+	if last := w.awaitMessages(h.queue, 1).LastSeq; last != 1 {
+		t.Errorf("posting a job again replaced its ticket: it is number %d", last)
+	}
 	w.take(s, laneA, job1)
 	h.Close()
 	h = w.hub(2*time.Second, laneA) // A daemon can start while a node is down.

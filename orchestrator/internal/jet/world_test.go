@@ -111,12 +111,14 @@ func (w *world) wantNoTicket(s *Spoke, lane string) {
 	}
 }
 
-func (w *world) awaitMessages(stream jetstream.Stream, want uint64) {
+func (w *world) awaitMessages(stream jetstream.Stream, want uint64) jetstream.StreamState {
 	w.Helper()
+	var info *jetstream.StreamInfo
 	w.eventually(fmt.Sprint(want, " messages"), func() bool {
-		info, err := stream.Info(w.within(tryTime))
-		return err == nil && info.State.Msgs == want
+		info, _ = stream.Info(w.within(tryTime))
+		return info != nil && info.State.Msgs == want
 	})
+	return info.State
 }
 
 func (w *world) put(h *Hub, name string, data []byte) Object {
