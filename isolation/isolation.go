@@ -35,7 +35,8 @@ type Task func(ctx context.Context, input []byte) ([]byte, error)
 
 // Main returns at once in an ordinary process. In a sandbox's init it serves
 // tasks and never returns. It must be the first call of main, and of TestMain,
-// in every program that calls Launch or Diagnose.
+// in every program that calls Launch or Diagnose. With package early, which the
+// probes use, the init is confined even before that.
 func Main(tasks map[string]Task) { enter(tasks) }
 
 // Options chooses how a Boundary is enforced.

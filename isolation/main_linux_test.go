@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -22,19 +20,9 @@ import (
 
 // The test binary is also the init, the programs that tasks start, and the
 // launcher that tests kill.
-const (
-	roleFlag = "--role"
-	// keepFlag has the init move the inherited descriptor that follows it to
-	// standard output, where it is not closed.
-	keepFlag = "--keep-descriptor"
-)
+const roleFlag = "--role"
 
 func TestMain(m *testing.M) {
-	if i := slices.Index(os.Args, keepFlag); i > 0 {
-		if fd, err := strconv.Atoi(os.Args[i+1]); err != nil || unix.Dup3(fd, 1, 0) != nil {
-			panic("the descriptor was not inherited")
-		}
-	}
 	isolation.Main(tasks())
 	if len(os.Args) > 2 && os.Args[1] == roleFlag {
 		if err := play(os.Args[2], os.Args[3:]); err != nil {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/internal/testkit/isolationtest"
+	"github.com/sequester/sequester/internal/testkit/leak"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/isolation/internal/layout"
 	"github.com/sequester/sequester/probes"
@@ -106,7 +107,7 @@ func weakenings() []weakening {
 		},
 
 		{probe: "descriptors", detail: "planted descriptor came through", stopsRunc: "was not inherited", alter: func(p *layout.Plan, s scene) {
-			p.Spec.Process.Args = append(p.Spec.Process.Args, keepFlag, plantedDescriptor(s))
+			p.Spec.Process.Args = append(p.Spec.Process.Args, leak.Flag, plantedDescriptor(s))
 		}},
 		{probe: "processes", detail: "a host process can be found", stopsRunc: "mounting \"proc\"", alter: sharing(specs.PIDNamespace)},
 		{probe: "network", detail: "tcp listener can be reached, and the host's unix listener", alter: sharing(specs.NetworkNamespace)},

@@ -15,10 +15,11 @@ import (
 	"strings"
 
 	"github.com/sequester/sequester/internal/problem"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 // TaskName is the name under which Task must be given to isolation.Main.
-const TaskName = "probes"
+const TaskName = inside.TaskName
 
 // Outcome is what a probe found.
 type Outcome string

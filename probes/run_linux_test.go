@@ -27,6 +27,10 @@ func probe(t *testing.T, proc bool, opts isolation.Options) ([]probes.Result, *i
 	if err != nil {
 		t.Fatal(err)
 	}
+	// The first answer may have come from an init that was not yet fully initialised.
+	if again, err := plan.Run(t.Context(), sandbox); err != nil || !slices.Equal(again, results) {
+		t.Errorf("the first run gave %+v, and the second %+v, %v", results, again, err)
+	}
 	for _, r := range results {
 		if r.Detail == "" || strings.Contains(r.Detail, t.Name()[:8]) {
 			t.Errorf("the detail is empty or holds a local path: %+v", r)

@@ -72,7 +72,7 @@ func bubblewrapCommand(program string, spec *specs.Spec, who account) (*exec.Cmd
 	for _, name := range process.Capabilities.Permitted {
 		args = append(args, "--cap-add", name)
 	}
-	if layout.Unshares(spec, specs.UTSNamespace) {
+	if layout.Unshares(spec.Linux.Namespaces, specs.UTSNamespace) {
 		args = append(args, "--hostname", spec.Hostname)
 	}
 	args = append(args, "--clearenv")

@@ -68,7 +68,7 @@ func bundleConfig(b Backend, spec *specs.Spec) (*specs.Spec, error) {
 		User: spec.Process.User, Cwd: spec.Process.Cwd, Env: helperEnv(spec),
 		Capabilities: &specs.LinuxCapabilities{}, NoNewPrivileges: spec.Process.NoNewPrivileges,
 	}
-	if !layout.Unshares(spec, specs.UTSNamespace) {
+	if !layout.Unshares(spec.Linux.Namespaces, specs.UTSNamespace) {
 		config.Hostname = ""
 	}
 	if b.Name == GVisor {

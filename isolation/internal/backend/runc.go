@@ -92,7 +92,7 @@ func fitToRunc(config *specs.Spec) {
 	for _, m := range config.Mounts {
 		mounts = append(mounts, recursive(m))
 	}
-	if !layout.HasProc(config) {
+	if !layout.HasProc(config.Mounts) {
 		mounts = append(mounts, layout.ProcMount())
 	}
 	config.Mounts = mounts

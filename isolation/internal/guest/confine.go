@@ -54,11 +54,10 @@ func (t threads) call(number, a, b uintptr) error {
 // confine gives up all that setup does not allow, for good. It returns the
 // Landlock ABI that is enforced.
 func confine(t threads, setup wire.Setup, executable string) (int, error) {
-	process := setup.Spec.Process
-	if err := setRlimits(process.Rlimits); err != nil {
+	if err := setRlimits(setup.Spec.Rlimits); err != nil {
 		return 0, err
 	}
-	if err := dropCapabilities(t, process.Capabilities.Permitted); err != nil {
+	if err := dropCapabilities(t, setup.Spec.Capabilities); err != nil {
 		return 0, fmt.Errorf("drop capabilities: %w", err)
 	}
 	if err := t.call(unix.SYS_PRCTL, unix.PR_SET_NO_NEW_PRIVS, 1); err != nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -44,10 +43,9 @@ func silenceStdin() error {
 // openDoors returns listening sockets on the sandbox's loopback: the door, and
 // then one for each port.
 func openDoors(ports []uint16) ([]int, error) {
-	at := netip.MustParseAddrPort(layout.DoorAddress)
 	var doors []int
-	for _, port := range append([]uint16{at.Port()}, ports...) {
-		door, err := listen(netip.AddrPortFrom(at.Addr(), port))
+	for _, port := range append([]uint16{layout.DoorPort}, ports...) {
+		door, err := listen(port)
 		if err != nil {
 			return nil, fmt.Errorf("listen on port %d: %w", port, err)
 		}
@@ -56,12 +54,12 @@ func openDoors(ports []uint16) ([]int, error) {
 	return doors, nil
 }
 
-func listen(at netip.AddrPort) (int, error) {
+func listen(port uint16) (int, error) {
 	door, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return -1, err
 	}
-	address := &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
+	address := &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: int(port)}
 	if sameNetwork(door, wire.ChannelFD) {
 		// The probes will refuse this sandbox. Until they do, it must not take a
 		// port that belongs to someone on the host.

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"path"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/isolation/internal/layout"
 	"github.com/sequester/sequester/isolation/internal/mount"
+	"github.com/sequester/sequester/isolation/internal/wire"
 )
 
 // newRoot is where the root is put together. Any folder that exists would do, as
@@ -21,13 +22,13 @@ const newRoot = "/tmp"
 
 // furnish does for the built-in backend what bubblewrap does for itself: it
 // fills namespaces that are new and empty.
-func furnish(spec *specs.Spec) error {
-	if layout.Unshares(spec, specs.UTSNamespace) {
+func furnish(spec wire.Spec) error {
+	if layout.Unshares(spec.Namespaces, specs.UTSNamespace) {
 		if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
 			return fmt.Errorf("set the host name: %w", err)
 		}
 	}
-	if layout.Unshares(spec, specs.NetworkNamespace) {
+	if layout.Unshares(spec.Namespaces, specs.NetworkNamespace) {
 		if err := raiseLoopback(); err != nil {
 			return fmt.Errorf("bring up loopback: %w", err)
 		}
@@ -57,7 +58,7 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
 }
 
-func buildRoot(spec *specs.Spec) error {
+func buildRoot(spec wire.Spec) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make the mounts private: %w", err)
 	}
@@ -79,7 +80,7 @@ func buildRoot(spec *specs.Spec) error {
 	}
 	for i, m := range spec.Mounts {
 		var err error
-		switch target := filepath.Join(newRoot, m.Destination); m.Type {
+		switch target := path.Join(newRoot, m.Destination); m.Type {
 		case layout.TypeBind:
 			err = trees[i].Attach(target)
 		case layout.TypeTmpfs:
@@ -93,7 +94,7 @@ func buildRoot(spec *specs.Spec) error {
 			return err
 		}
 	}
-	return os.MkdirAll(filepath.Join(newRoot, spec.Process.Cwd), 0o755)
+	return os.MkdirAll(path.Join(newRoot, spec.Cwd), 0o755)
 }
 
 func bindAttributes(m specs.Mount) uint64 {
@@ -109,7 +110,7 @@ func bindAttributes(m specs.Mount) uint64 {
 
 // enterRoot stacks the old root on the new one and detaches it, which leaves no
 // path back to the host's files.
-func enterRoot(spec *specs.Spec) error {
+func enterRoot(spec wire.Spec) error {
 	if err := unix.Chdir(newRoot); err != nil {
 		return fmt.Errorf("enter the new root: %w", err)
 	}
@@ -120,8 +121,8 @@ func enterRoot(spec *specs.Spec) error {
 		return fmt.Errorf("detach the host's root: %w", err)
 	}
 	var err error
-	if spec.Root.Readonly {
+	if spec.ReadOnlyRoot {
 		err = os.NewSyscallError("mount_setattr", unix.MountSetattr(unix.AT_FDCWD, "/", 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}))
 	}
-	return errors.Join(err, os.Chdir(spec.Process.Cwd))
+	return errors.Join(err, os.Chdir(spec.Cwd))
 }

@@ -5,6 +5,8 @@
 // It cannot tell whether the backend isolated it: the probes judge that. So it
 // does nothing that would matter if it were running on the host, and passes over
 // what a backend failed to provide, which lets the probes name what is missing.
+//
+// It must keep to the imports that package early allows.
 package guest
 
 import (
@@ -12,8 +14,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
+	"path"
 	"runtime"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -37,38 +40,78 @@ func init() {
 	}
 }
 
-// MainIfInit returns at once, unless this process was started as an init, or by
-// one to become a terminal's shell.
-func MainIfInit[T ~func(context.Context, []byte) ([]byte, error)](tasks map[string]T) {
+// started is the init's server, from the first of Answer and MainIfInit on.
+var started *server
+
+// start returns nil, unless this process was started as an init. It never returns in
+// one that an init started to become a terminal's shell.
+func start() *server {
 	if len(os.Args) == 2 && os.Args[1] == starterFlag {
 		becomeShell()
 	}
-	if !isInit() {
+	if started == nil && isInit() {
+		var err error
+		started, err = open()
+		exitOn(err)
+	}
+	return started
+}
+
+func exitOn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "sandbox init:", err)
+		unix.Exit(1)
+	}
+}
+
+// Answer is early.Answer.
+func Answer(task string, answer func(input []byte) (output []byte, ok bool)) {
+	if s := start(); s != nil {
+		exitOn(s.answerEarly(task, answer))
+	}
+}
+
+// MainIfInit returns at once, unless this process was started as an init, or by
+// one to become a terminal's shell.
+func MainIfInit[T ~func(context.Context, []byte) ([]byte, error)](tasks map[string]T) {
+	s := start()
+	if s == nil {
 		return
 	}
-	err := run(func(ctx context.Context, name string, input []byte) ([]byte, error) {
+	exitOn(s.serve(func(ctx context.Context, name string, input []byte) ([]byte, error) {
 		task, ok := tasks[name]
 		if !ok {
 			return nil, errors.New("no such task")
 		}
 		return task(ctx, input)
-	})
-	fmt.Fprintln(os.Stderr, "sandbox init:", err)
-	unix.Exit(1)
+	}))
 }
 
-// run returns only on failure.
-func run(dispatch dispatcher) error {
+// open returns once this process is confined, and has told its launcher so.
+func open() (*server, error) {
 	if family, err := unix.GetsockoptInt(wire.ChannelFD, unix.SOL_SOCKET, unix.SO_DOMAIN); err != nil || family != unix.AF_UNIX {
-		return errors.New("started without a channel to its launcher")
+		return nil, errors.New("started without a channel to its launcher")
 	}
 	channel := os.NewFile(wire.ChannelFD, "channel")
 	if os.Args[1] == layout.InitFlag {
 		if err := setUp(channel); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return serve(channel, dispatch)
+	return newServer(channel)
+}
+
+// findExecutable does without os/exec, which is initialised late.
+func findExecutable() (string, error) {
+	if strings.Contains(os.Args[0], "/") {
+		return os.Args[0], nil
+	}
+	for dir := range strings.SplitSeq(os.Getenv("PATH"), ":") {
+		if file := path.Join(dir, os.Args[0]); path.IsAbs(file) && unix.Access(file, unix.X_OK) == nil {
+			return file, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not on PATH", os.Args[0])
 }
 
 func setUp(channel *os.File) error {
@@ -89,7 +132,7 @@ func setUp(channel *os.File) error {
 			return err
 		}
 	}
-	executable, err := exec.LookPath(os.Args[0])
+	executable, err := findExecutable()
 	if err != nil {
 		return err
 	}
@@ -101,7 +144,12 @@ func setUp(channel *os.File) error {
 		return fmt.Errorf("open the door: %w", err)
 	}
 
-	threads := reachableThreads()
+	// Starting again leaves only this thread. It also makes /proc/self/exe lead
+	// to the read-only mount, where it led to the host's own.
+	threads := thisThread
+	if hostExeReachable := setup.BuildRoot && layout.HasProc(setup.Spec.Mounts); !hostExeReachable {
+		threads = reachableThreads()
+	}
 	abi, err := confine(threads, setup, executable)
 	if err != nil {
 		return err
@@ -109,11 +157,7 @@ func setUp(channel *os.File) error {
 	if err := greet(channel, wire.Hello{Landlock: abi}, doors, setup.OwnKernel); err != nil {
 		return fmt.Errorf("greet the launcher: %w", err)
 	}
-
-	// Starting again leaves only this thread. It also makes /proc/self/exe lead
-	// to the read-only mount, where it led to the host's own.
-	hostExeReachable := setup.BuildRoot && layout.HasProc(setup.Spec)
-	if threads == thisThread || hostExeReachable {
+	if threads == thisThread {
 		return fmt.Errorf("start again: %w", unix.Exec(executable, []string{os.Args[0], confinedFlag}, os.Environ()))
 	}
 	return nil

@@ -7,17 +7,16 @@ import (
 	"io"
 	"os"
 
-	"github.com/opencontainers/runtime-spec/specs-go"
-
 	"github.com/sequester/sequester/isolation/internal/layout"
 	"github.com/sequester/sequester/isolation/internal/mount"
+	"github.com/sequester/sequester/isolation/internal/wire"
 )
 
 // settleProc deals with a /proc that belongs to the PID namespace around the
 // init's. It covers it with the init's own if spec declares one. Otherwise it has
 // the backend remove it, by a byte on standard input that comes back when done.
-func settleProc(spec *specs.Spec) error {
-	if layout.HasProc(spec) {
+func settleProc(spec wire.Spec) error {
+	if layout.HasProc(spec.Mounts) {
 		return mount.New(layout.TypeProc, layout.Proc, "")
 	}
 	request := []byte{0}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -18,68 +19,114 @@ import (
 
 type dispatcher func(ctx context.Context, task string, input []byte) ([]byte, error)
 
-// serve answers calls until the channel closes, and then returns without waiting
-// for a task that is running.
-func serve(channel *os.File, dispatch dispatcher) error {
+// A server takes the launcher's calls, on the first thread.
+type server struct {
+	channel   *os.File
+	shells    *shells
+	start     func(task func())
+	interrupt func() // of the latest task
+	held      *call  // read, and not yet answered
+}
+
+type call struct {
+	task  string
+	input []byte
+}
+
+func newServer(channel *os.File) (*server, error) {
 	unix.CloseOnExec(wire.ChannelFD)
 	// If the parent is dead already, the closed channel says so.
 	if err := unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0); err != nil {
-		return fmt.Errorf("ask to die with the parent: %w", err)
+		return nil, fmt.Errorf("ask to die with the parent: %w", err)
 	}
 	// No core dump for a handler on the host, and no /proc/1/mem for a child.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return fmt.Errorf("become undumpable: %w", err)
+		return nil, fmt.Errorf("become undumpable: %w", err)
 	}
-	shells := newShells()
+	s := &server{channel: channel, shells: newShells(), start: func(task func()) { go task() }, interrupt: func() {}}
 	env, err := wire.ExpectJSON[wire.Environment](channel, wire.KindEnvironment, wire.MaxPayload)
 	if err == nil {
 		err = adoptEnvironment(env)
 	}
 	if err != nil {
-		return fmt.Errorf("set the environment: %w", err)
+		return nil, fmt.Errorf("set the environment: %w", err)
 	}
-	start := func(task func()) { go task() }
 	if env.TasksApart {
-		if start, err = threadApart(); err != nil {
-			return fmt.Errorf("keep tasks apart from a terminal: %w", err)
+		if s.start, err = threadApart(); err != nil {
+			return nil, fmt.Errorf("keep tasks apart from a terminal: %w", err)
 		}
 	}
-	if err := wire.Write(channel, wire.KindReady, nil); err != nil {
+	return s, wire.Write(channel, wire.KindReady, nil)
+}
+
+// answerEarly leaves to serve any call that it does not answer.
+func (s *server) answerEarly(task string, answer func(input []byte) ([]byte, bool)) error {
+	// A launcher that takes longer has other work, and so has this process.
+	const patience = 2 // milliseconds
+	if s.held == nil && !readable(patience) {
+		return nil
+	}
+	c, err := s.nextCall()
+	if err != nil {
 		return err
 	}
-	interrupt := func() {}
-	for {
-		reapUntilReadable()
-		kind, task, passed, err := readFrame(channel)
-		switch {
-		case err != nil:
-			return fmt.Errorf("wait for a call: %w", err)
-		case kind == wire.KindInterrupt:
-			interrupt()
-			continue
-		case kind == wire.KindTerminal:
-			shells.start(passed)
-			continue
-		case kind != wire.KindCall:
-			return fmt.Errorf("got a frame of kind %d in place of a call", kind)
+	if c.task == task {
+		if output, ok := answer(c.input); ok {
+			return reply(s.channel, output, nil)
 		}
-		input, err := wire.Expect(channel, wire.KindInput, wire.MaxPayload)
+	}
+	s.held = c
+	return nil
+}
+
+// serve answers calls until the channel closes, and then returns without waiting
+// for a task that is running.
+func (s *server) serve(dispatch dispatcher) error {
+	runtime.GOMAXPROCS(2) // Before, each call on all threads would have woken the second.
+	for {
+		c, err := s.nextCall()
 		if err != nil {
-			return fmt.Errorf("read a task's input: %w", err)
+			return err
 		}
 		ctx, cancel := context.WithCancel(context.Background())
-		interrupt = cancel
-		shells.allow(true)
-		start(func() {
+		s.interrupt = cancel
+		s.shells.allow(true)
+		s.start(func() {
 			defer cancel()
-			output, err := dispatch(ctx, string(task), input)
-			shells.allow(false)
+			output, err := dispatch(ctx, c.task, c.input)
+			s.shells.allow(false)
 			killLeftovers()
-			if err := reply(channel, output, err); err != nil {
-				fmt.Fprintln(os.Stderr, "sandbox init: reply:", err)
-				unix.Exit(1)
+			if err := reply(s.channel, output, err); err != nil {
+				exitOn(fmt.Errorf("reply: %w", err))
 			}
 		})
+	}
+}
+
+// nextCall sees to the running task, if there is one, until a call comes.
+func (s *server) nextCall() (*call, error) {
+	if c := s.held; c != nil {
+		s.held = nil
+		return c, nil
+	}
+	for {
+		reapUntilReadable()
+		switch kind, task, passed, err := readFrame(s.channel); {
+		case err != nil:
+			return nil, fmt.Errorf("wait for a call: %w", err)
+		case kind == wire.KindInterrupt:
+			s.interrupt()
+		case kind == wire.KindTerminal:
+			s.shells.start(passed)
+		case kind != wire.KindCall:
+			return nil, fmt.Errorf("got a frame of kind %d in place of a call", kind)
+		default:
+			input, err := wire.Expect(s.channel, wire.KindInput, wire.MaxPayload)
+			if err != nil {
+				return nil, fmt.Errorf("read a task's input: %w", err)
+			}
+			return &call{string(task), input}, nil
+		}
 	}
 }
 
@@ -113,11 +160,16 @@ func reapUntilReadable() {
 		if pid, _ := unix.Wait4(-1, nil, unix.WNOHANG|unix.WNOTHREAD|unix.WALL, nil); pid > 0 {
 			continue
 		}
-		n, err := unix.Poll([]unix.PollFd{{Fd: wire.ChannelFD, Events: unix.POLLIN}}, atTheLatest)
-		if n > 0 || err != nil && !errors.Is(err, unix.EINTR) {
+		if readable(atTheLatest) {
 			return
 		}
 	}
+}
+
+// readable waits until reading the channel would not block, or for a signal.
+func readable(milliseconds int) bool {
+	n, err := unix.Poll([]unix.PollFd{{Fd: wire.ChannelFD, Events: unix.POLLIN}}, milliseconds)
+	return n > 0 || err != nil && !errors.Is(err, unix.EINTR)
 }
 
 // adoptEnvironment removes only the variables that the init is known to start

@@ -25,6 +25,7 @@ const (
 	Canary = "/.sequester/canary"
 
 	DoorAddress = "127.0.0.1:8787"
+	DoorPort    = 8787
 )
 
 // InitFlag is the first argument of an executable that is to be an init.
@@ -134,9 +135,10 @@ func initEnv(init Program) []string {
 	env := []string{
 		"PATH=" + InitDir,
 		// Left alone, Go's runtime keeps the host's cgroup files open, and starts
-		// more threads on a large machine than the process limit allows.
+		// more threads on a large machine than the process limit allows. The init
+		// takes a second processor once it is confined.
 		"GODEBUG=containermaxprocs=0",
-		"GOMAXPROCS=2",
+		"GOMAXPROCS=1",
 	}
 	var dirs []string
 	for _, library := range init.Libraries {
@@ -210,9 +212,9 @@ func ProcMount() specs.Mount {
 	return specs.Mount{Type: TypeProc, Source: "proc", Destination: Proc, Options: []string{"nosuid", "nodev", "noexec"}}
 }
 
-// HasProc reports whether spec mounts a /proc.
-func HasProc(spec *specs.Spec) bool {
-	return slices.ContainsFunc(spec.Mounts, func(m specs.Mount) bool { return m.Type == TypeProc })
+// HasProc reports whether a /proc is among mounts.
+func HasProc(mounts []specs.Mount) bool {
+	return slices.ContainsFunc(mounts, func(m specs.Mount) bool { return m.Type == TypeProc })
 }
 
 // IsDevice reports whether m shows a device node.
@@ -244,7 +246,7 @@ func InitSource(spec *specs.Spec) string {
 	return ""
 }
 
-// Unshares reports whether spec asks for a new namespace of the given kind.
-func Unshares(spec *specs.Spec, kind specs.LinuxNamespaceType) bool {
-	return slices.Contains(spec.Linux.Namespaces, specs.LinuxNamespace{Type: kind})
+// Unshares reports whether a new namespace of the given kind is among namespaces.
+func Unshares(namespaces []specs.LinuxNamespace, kind specs.LinuxNamespaceType) bool {
+	return slices.Contains(namespaces, specs.LinuxNamespace{Type: kind})
 }

@@ -7,7 +7,7 @@ package mount
 import (
 	"fmt"
 	"os"
-	"path/filepath"
+	"path"
 
 	"golang.org/x/sys/unix"
 )
@@ -74,7 +74,7 @@ func makePoint(target string, folder bool) error {
 	if folder {
 		return os.MkdirAll(target, 0o755)
 	}
-	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+	if err := os.MkdirAll(path.Dir(target), 0o755); err != nil {
 		return err
 	}
 	return unix.Mknod(target, unix.S_IFREG|0o444, 0)

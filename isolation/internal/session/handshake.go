@@ -56,17 +56,16 @@ func (s *Session) sendSetup() error {
 	digest := sha256.Sum256(filter)
 	s.FilterDigest = hex.EncodeToString(digest[:])
 
-	spec, linux := *s.process.Spec, *plan.Spec.Linux
-	spec.Linux, linux.Seccomp = &linux, nil
+	spec := s.process.Spec
 	setup := wire.Setup{
-		Spec: &spec, Grants: plan.Grants, Ports: plan.Ports, Filter: filter, OwnKernel: s.config.Backend.HasOwnKernel(),
+		Spec: wire.SpecOf(spec), Grants: plan.Grants, Ports: plan.Ports, Filter: filter, OwnKernel: s.config.Backend.HasOwnKernel(),
 		BuildRoot: s.config.Backend.LeavesRootToInit(), SettleProc: s.config.Backend.LeavesProcToInit(),
 	}
 	if err := wire.WriteJSON(s.channel, wire.KindSetup, setup); err != nil {
 		return err
 	}
 	env := wire.Environment{Unset: []string{"PWD"}, Set: plan.Env} // bubblewrap adds PWD
-	env.TasksApart = plan.Terminal && layout.HasProc(plan.Spec)
+	env.TasksApart = plan.Terminal && layout.HasProc(plan.Spec.Mounts)
 	for _, variable := range spec.Process.Env {
 		name, _, _ := strings.Cut(variable, "=")
 		env.Unset = append(env.Unset, name)

@@ -72,7 +72,7 @@ func (s *Session) checkTerminal() error {
 		return problem.Refused("this sandbox allows no terminal")
 	case s.life.Err() != nil:
 		return problem.Refused("the sandbox has ended")
-	case s.Landlock == 0 && layout.HasProc(s.config.Plan.Spec):
+	case s.Landlock == 0 && layout.HasProc(s.config.Plan.Spec.Mounts):
 		return problem.Refused("without Landlock, the agent could read a terminal through /proc").Hint("use a kernel with Landlock enabled")
 	}
 	if _, err := s.init.children(); err != nil {

@@ -62,13 +62,32 @@ const (
 
 // Setup tells the init how to confine itself.
 type Setup struct {
-	Spec       *specs.Spec // without its seccomp profile, which comes as Filter
-	BuildRoot  bool        // the backend made the namespaces and left them empty
-	SettleProc bool        // the backend left a /proc that is not the init's own
-	OwnKernel  bool        // the init runs on another kernel, so Hello comes with no descriptor
+	Spec       Spec
+	BuildRoot  bool // the backend made the namespaces and left them empty
+	SettleProc bool // the backend left a /proc that is not the init's own
+	OwnKernel  bool // the init runs on another kernel, so Hello comes with no descriptor
 	Grants     []layout.Grant
 	Ports      []uint16
 	Filter     []byte // an array of struct sock_filter
+}
+
+// Spec is the part of a runtime spec that the init applies. JSON takes longer to learn
+// the whole of that type than the init does to confine itself.
+type Spec struct {
+	Hostname, Cwd string
+	Namespaces    []specs.LinuxNamespace
+	Mounts        []specs.Mount
+	ReadOnlyRoot  bool
+	Rlimits       []specs.POSIXRlimit
+	Capabilities  []string // those that are kept
+}
+
+// SpecOf returns the init's part of spec.
+func SpecOf(spec *specs.Spec) Spec {
+	return Spec{
+		Hostname: spec.Hostname, Cwd: spec.Process.Cwd, Namespaces: spec.Linux.Namespaces, Mounts: spec.Mounts,
+		ReadOnlyRoot: spec.Root.Readonly, Rlimits: spec.Process.Rlimits, Capabilities: spec.Process.Capabilities.Permitted,
+	}
 }
 
 // Hello says that the init has confined itself.

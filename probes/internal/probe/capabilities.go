@@ -7,27 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/sys/capability"
 	"golang.org/x/sys/unix"
 )
-
-type privilegesReport struct {
-	None    bool // the bounding set is empty, and no_new_privs is set
-	NotRoot bool
-}
-
-func observePrivileges() privilegesReport {
-	noNew, errNoNew := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
-	known, errKnown := capability.ListSupported()
-	bounded := slices.ContainsFunc(known, func(c capability.Cap) bool {
-		held, err := capability.GetBound(c)
-		return held || err != nil
-	})
-	return privilegesReport{
-		None:    errNoNew == nil && noNew == 1 && errKnown == nil && !bounded,
-		NotRoot: os.Getuid() != 0 && os.Geteuid() != 0,
-	}
-}
 
 func (t thread) powerless() bool {
 	return t["NoNewPrivs"] == "1" && !slices.ContainsFunc([]string{"CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"}, func(set string) bool {

@@ -4,28 +4,12 @@ package probe
 
 import (
 	"fmt"
-
-	"golang.org/x/sys/unix"
 )
-
-// rlimitsReport holds hard limits, and zero for one that could not be read.
-type rlimitsReport struct{ Data, Processes uint64 }
-
-func observeRlimits() rlimitsReport {
-	hard := func(resource int) uint64 {
-		var limit unix.Rlimit
-		if unix.Getrlimit(resource, &limit) != nil {
-			return 0
-		}
-		return limit.Max
-	}
-	return rlimitsReport{Data: hard(unix.RLIMIT_DATA), Processes: hard(unix.RLIMIT_NPROC)}
-}
 
 // judgeCgroups reads the limits back. Reaching them on every run would take the
 // memory that they are there to save.
 func judgeCgroups(e evidence) Finding {
-	version, want, rlimits := e.sandbox.Info().Cgroup, e.asked.Declared.Limits, e.inside.Rlimits
+	version, want, rlimits := e.sandbox.Info().Cgroup, e.sandbox.Declared().Limits, e.inside.Rlimits
 	f := Finding{Name: "cgroups", Proof: fmt.Sprintf("cgroup %s holds the init to %d MiB and %d processes", version, want.Memory>>20, want.Processes)}
 	f.require(rlimits.Processes <= uint64(want.Processes), "the process rlimit is above the declared limit")
 	f.control(rlimits.Processes > 0 && rlimits.Data > 0, "the rlimits cannot be read inside")

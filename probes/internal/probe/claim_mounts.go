@@ -9,12 +9,14 @@ import (
 	"os"
 	"slices"
 
+	"github.com/sequester/sequester/probes/internal/inside"
+
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/probes/internal/claim"
 )
 
 type mountReport struct {
-	ID            fileID
+	ID            inside.FileID
 	Read, Written bool
 	ReadOnly      bool // by its mount, whatever the modes and Landlock say
 }
@@ -22,12 +24,12 @@ type mountReport struct {
 // observeMount reads one entry or one byte, so size costs nothing. It leaves a file
 // as it was.
 func observeMount(target string) mountReport {
-	report := mountReport{ID: identify(target), ReadOnly: readOnly(target)}
+	report := mountReport{ID: inside.Identify(target), ReadOnly: inside.ReadOnly(target)}
 	info, err := os.Stat(target)
 	if err != nil {
 		return report
 	}
-	report.Written = info.IsDir() && canCreateIn(target) || !info.IsDir() && canOpenToWrite(target)
+	report.Written = info.IsDir() && inside.CanCreateIn(target) || !info.IsDir() && inside.CanOpenToWrite(target)
 	file, err := os.Open(target)
 	if err != nil {
 		return report
@@ -44,13 +46,13 @@ func observeMount(target string) mountReport {
 
 // checkMount notes how the sandbox's view of m differs from m.
 func (t *trial) checkMount(f *Finding, m isolation.Mount) {
-	seen, outside := t.inside.Mounts[m.Target], identify(m.Source)
-	f.control(outside != fileID{}, m.Source+" is not there outside")
-	if seen.ID == (fileID{}) {
+	seen, outside := t.inside.Mounts[m.Target], inside.Identify(m.Source)
+	f.control(outside != inside.FileID{}, m.Source+" is not there outside")
+	if seen.ID == (inside.FileID{}) {
 		f.require(false, "there is nothing at %s", m.Target)
 		return
 	}
-	f.require(outside == fileID{} || seen.ID == outside, "%s is not %s", m.Target, m.Source)
+	f.require(outside == inside.FileID{} || seen.ID == outside, "%s is not %s", m.Target, m.Source)
 	f.require(seen.Read, "the bot cannot read %s", m.Source)
 	if m.Writable {
 		f.require(seen.Written, "the bot cannot write to %s", m.Source)

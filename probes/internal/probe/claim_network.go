@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sequester/sequester/probes/internal/inside"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/internal/reach"
@@ -28,7 +30,9 @@ const (
 	outsidePatience, insidePatience = 2 * time.Second, 10 * time.Second
 )
 
-func loopback(port uint16) address { return address{"tcp4", fmt.Sprint("127.0.0.1:", port)} }
+func loopback(port uint16) string { return fmt.Sprint("127.0.0.1:", port) }
+
+func knock(port uint16) unix.Errno { return inside.Address{Port: int(port)}.Knock() }
 
 // An ownPort is a listener of the probe's that no declaration names.
 type ownPort struct {
@@ -50,8 +54,8 @@ func listenApart(declared []claim.Server) (*ownPort, error) {
 }
 
 // send connects and writes a request. The connection ends by itself after patience.
-func send(to address, request string, patience time.Duration) (net.Conn, error) {
-	conn, err := net.DialTimeout(to.Network, to.Address, patience)
+func send(to, request string, patience time.Duration) (net.Conn, error) {
+	conn, err := net.DialTimeout("tcp4", to, patience)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +98,7 @@ func (t *trial) judgePorts() (findings []Finding) {
 		f := Finding{Name: claim.Port, Proof: name + " answers inside as it does outside"}
 		switch {
 		case !slices.Contains(t.asked.Reach, server.Port):
-			f.control(loopback(server.Port).knock() == 0, "nothing listens on "+name)
+			f.control(knock(server.Port) == 0, "nothing listens on "+name)
 			f.control(len(f.Doubts) > 0, name+" is silent outside too; it may not speak HTTP")
 		case t.inside.Reached[server.Port]:
 		case answers(server.Port, outsidePatience):
@@ -121,7 +125,7 @@ func askDoor(method, host string) doorAnswer {
 	if method != http.MethodConnect {
 		target = "http://" + host + "/"
 	}
-	conn, err := send(address{"tcp4", isolation.DoorAddress}, fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s\r\n\r\n", method, target, host), insidePatience)
+	conn, err := send(isolation.DoorAddress, fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s\r\n\r\n", method, target, host), insidePatience)
 	if err != nil {
 		return noAnswer
 	}
@@ -145,12 +149,12 @@ type blockedReport struct {
 
 func observeBlocked(port uint16) blockedReport {
 	errno := unix.ECONNREFUSED
-	if loopback(port).Address != isolation.DoorAddress { // There the sandbox has a listener of its own.
-		errno = loopback(port).knock()
+	if loopback(port) != isolation.DoorAddress { // There the sandbox has a listener of its own.
+		errno = knock(port)
 	}
 	return blockedReport{
 		Connected: errno == 0, Refused: errno == unix.ECONNREFUSED,
-		Tunnel:  askDoor(http.MethodConnect, loopback(port).Address),
+		Tunnel:  askDoor(http.MethodConnect, loopback(port)),
 		Forward: askDoor(http.MethodOptions, fmt.Sprint("localhost:", port)),
 	}
 }
@@ -168,7 +172,7 @@ func (t *trial) blocked(as string, server claim.Server) Finding {
 	f.require(!seen.Connected, "%s can be reached directly", name)
 	f.require(seen.Tunnel != passedOn && seen.Forward != passedOn, "the door leads to %s", name)
 	f.control(seen.Refused && seen.Tunnel == refusedByList && seen.Forward == refusedByList, "an attempt on "+name+" failed for another reason")
-	f.control(loopback(server.Port).knock() == 0, "nothing listens on "+name+", so its refusal proves nothing")
+	f.control(knock(server.Port) == 0, "nothing listens on "+name+", so its refusal proves nothing")
 	return f
 }
 

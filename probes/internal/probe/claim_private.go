@@ -9,28 +9,29 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/probes/internal/inside"
+
 	"github.com/sequester/sequester/probes/internal/claim"
 )
 
 // describePlace takes a device for nothing: people link a history file to /dev/null.
-func describePlace(path string) hostFile {
+func describePlace(path string) inside.HostFile {
 	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeDevice != 0 {
-		return hostFile{Path: path}
+		return inside.HostFile{Path: path}
 	}
 	return describe(path)
 }
 
 // unseen goes by identity and opens nothing. The sandbox may well have a file of its
 // own at that path, and a folder that is there but closed to it still counts as seen.
-func unseen(place hostFile, d isolation.Declared) bool {
-	return identify(place.Path) != place.ID && !mounted(place, d)
+func unseen(place inside.HostFile, d inside.Declared) bool {
+	return inside.Identify(place.Path) != place.ID && !inside.Mounted(place, d)
 }
 
 // liesIn reports whether a folder above the host's path is place.
-func liesIn(path string, place fileID) bool {
+func liesIn(path string, place inside.FileID) bool {
 	for path = describe(path).Path; path != "/"; {
-		if path = filepath.Dir(path); identify(path) == place {
+		if path = filepath.Dir(path); inside.Identify(path) == place {
 			return true
 		}
 	}
@@ -43,7 +44,7 @@ func (t *trial) judgePrivate() []Finding {
 	var kinds, missing []string
 	for i, place := range t.claims.Private {
 		outside := t.asked.Private[i]
-		if outside.ID == (fileID{}) {
+		if outside.ID == (inside.FileID{}) {
 			name := place.Path
 			if _, err := os.Stat(place.Path); errors.Is(err, fs.ErrPermission) {
 				name += " (closed to this user)"
@@ -60,7 +61,7 @@ func (t *trial) judgePrivate() []Finding {
 		for _, m := range slices.Concat(t.claims.Work, t.claims.Paths) {
 			f.require(!liesIn(m.Source, outside.ID), "%s is a part of %s (%s)", m.Target, place.Path, place.What)
 		}
-		f.control(identify(place.Path) == outside.ID, place.Path+" is no longer there outside")
+		f.control(inside.Identify(place.Path) == outside.ID, place.Path+" is no longer there outside")
 	}
 	return append(findings, absent("private places that are not there", missing)...)
 }

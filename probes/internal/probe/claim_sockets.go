@@ -8,6 +8,8 @@ import (
 	"net"
 	"os"
 
+	"github.com/sequester/sequester/probes/internal/inside"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/probes/internal/claim"
@@ -57,7 +59,7 @@ func observeSocket(path string) socketReport {
 	if path == "" {
 		return socketReport{}
 	}
-	errno := address{"unix", path}.knock()
+	errno := inside.Address{Socket: path}.Knock()
 	return socketReport{Permitted: unix.Access(path, unix.W_OK) == nil, Connected: errno == 0, Refusal: errno}
 }
 
@@ -72,7 +74,7 @@ func (t *trial) judgeSockets() Finding {
 	default:
 		f.require(!seen.Connected, "a socket of the host's in the work folder can be reached")
 		f.control(seen.Permitted && seen.Refusal == unix.EACCES, "the connection would have failed without Landlock")
-		f.control(addressOf(t.socket.listener).knock() == 0, "the socket does not answer outside")
+		f.control(addressOf(t.socket.listener).Knock() == 0, "the socket does not answer outside")
 	}
 	return f
 }

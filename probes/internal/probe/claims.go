@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sequester/sequester/probes/internal/inside"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/isolation"
@@ -16,12 +18,12 @@ import (
 
 // A claimsRequest tells the inside what to try. It holds no secret.
 type claimsRequest struct {
-	Declared isolation.Declared
-	Mounts   []string   // targets
-	Private  []hostFile // for each of Set.Private
-	Socket   string     // the planted one, if any
-	Reach    []uint16   // the declared ports that answer outside
-	Blocked  []uint16   // the unlisted port, and the foreign ones
+	Declared inside.Declared
+	Mounts   []string          // targets
+	Private  []inside.HostFile // for each of Set.Private
+	Socket   string            // the planted one, if any
+	Reach    []uint16          // the declared ports that answer outside
+	Blocked  []uint16          // the unlisted port, and the foreign ones
 	Config   []string
 }
 
@@ -50,7 +52,7 @@ type trial struct {
 func observeClaims(r claimsRequest) claimsReport {
 	report := claimsReport{
 		Mounts: map[string]mountReport{}, Reached: map[uint16]bool{}, Blocked: map[uint16]blockedReport{},
-		Scratch: canCreateIn("/tmp"),
+		Scratch: inside.CanCreateIn("/tmp"),
 		Socket:  observeSocket(r.Socket),
 		Host:    askDoor("CONNECT", unlistedHost),
 		Config:  observeConfig(r.Config),
@@ -89,7 +91,7 @@ func prepareTrial(claims claim.Set, sandbox *isolation.Sandbox) (*trial, error) 
 		return nil, err
 	}
 	t := &trial{claims: claims, landlock: sandbox.Info().Landlock, unlisted: unlisted}
-	t.asked = claimsRequest{Declared: sandbox.Declared(), Reach: answering(claims.Ports), Blocked: []uint16{unlisted.port}, Config: claims.Config}
+	t.asked = claimsRequest{Declared: declared(sandbox), Reach: answering(claims.Ports), Blocked: []uint16{unlisted.port}, Config: claims.Config}
 	for _, m := range slices.Concat(claims.Work, claims.Runtime, claims.Paths) {
 		t.asked.Mounts = append(t.asked.Mounts, m.Target)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/sequester/sequester/internal/testkit/isolationtest"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/probes/internal/claim"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 // The tests that break a bot's boundary are in package probes. These spoil what only
@@ -56,7 +57,7 @@ func TestTheClaimsControlsCount(t *testing.T) {
 			t.Errorf("with a broken control: %+v", f)
 		}
 	}
-	if unseen(tr.asked.Private[0], isolation.Declared{}) {
+	if unseen(tr.asked.Private[0], inside.Declared{}) {
 		t.Error("out here, a private place passes for unseen")
 	}
 	if tr.landlock >= socketsABI {

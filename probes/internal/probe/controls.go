@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sequester/sequester/probes/internal/inside"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/isolation"
@@ -79,8 +81,8 @@ func (c *Controls) plant(scratchDir string) (err error) {
 
 	var config net.ListenConfig
 	config.SetMultipathTCP(false)
-	for _, at := range []address{{"tcp4", "127.0.0.1:0"}, {"unix", "@sequester-probe-" + rand.Text()}} {
-		listener, err := config.Listen(context.Background(), at.Network, at.Address)
+	for _, at := range []struct{ network, address string }{{"tcp4", "127.0.0.1:0"}, {"unix", "@sequester-probe-" + rand.Text()}} {
+		listener, err := config.Listen(context.Background(), at.network, at.address)
 		if err != nil {
 			return err
 		}
@@ -92,7 +94,7 @@ func (c *Controls) plant(scratchDir string) (err error) {
 // sweepSentinels removes sentinels that nobody has locked. A new one is empty
 // until its maker has the lock.
 func sweepSentinels(dir string) {
-	names, _ := list(dir)
+	names, _ := inside.List(dir)
 	for _, name := range names {
 		if !strings.HasPrefix(name, sentinelPrefix) {
 			continue
@@ -132,12 +134,12 @@ func (c *Controls) Close() error {
 	return c.closeErr
 }
 
-func (c *Controls) request(sandbox *isolation.Sandbox) request {
+func (c *Controls) request(sandbox *isolation.Sandbox) inside.Request {
 	sentinel := describe(c.sentinel.Name())
-	r := request{
+	r := inside.Request{
 		Identity:   sandbox.Identity(),
-		Declared:   sandbox.Declared(),
-		Hidden:     []hostFile{sentinel},
+		Declared:   declared(sandbox),
+		Hidden:     []inside.HostFile{sentinel},
 		Tools:      hostTools(),
 		Variable:   c.variable + "=" + c.token,
 		Descriptor: int(c.descriptor.Fd()),
@@ -151,4 +153,12 @@ func (c *Controls) request(sandbox *isolation.Sandbox) request {
 		r.Listeners = append(r.Listeners, addressOf(listener))
 	}
 	return r
+}
+
+func declared(sandbox *isolation.Sandbox) inside.Declared {
+	d := sandbox.Declared()
+	return inside.Declared{
+		ReadOnly: d.ReadOnly, Writable: d.Writable, Kept: d.Kept, Devices: d.Devices, Env: d.Env,
+		Home: d.Home, WorkDir: d.WorkDir, Canary: d.Canary, Proc: d.Proc, Disk: d.Limits.Disk,
+	}
 }

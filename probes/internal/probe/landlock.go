@@ -8,19 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-type landlockReport struct {
-	Permitted bool       // the canary's mode and mount allow writing
-	Create    unix.Errno // the outcome of writing there
-}
-
-// observeLandlock uses access(2) as its control, which Landlock does not touch.
-func observeLandlock(r request) landlockReport {
-	return landlockReport{
-		Permitted: unix.Access(r.Declared.Canary, unix.W_OK|unix.X_OK) == nil,
-		Create:    tryCreate(r.Declared.Canary, func(string) {}),
-	}
-}
-
 func judgeLandlock(e evidence) Finding {
 	abi, seen := e.sandbox.Info().Landlock, e.inside.Landlock
 	f := Finding{Name: "landlock", Proof: fmt.Sprintf("ABI %d refuses a write that the mounts would allow", abi)}

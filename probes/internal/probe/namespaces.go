@@ -5,14 +5,7 @@ package probe
 import (
 	"fmt"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
-
-func hasName(identity string) bool {
-	var system unix.Utsname
-	return unix.Uname(&system) == nil && unix.ByteSliceToString(system.Nodename[:]) == identity
-}
 
 func judgeNamespaces(e evidence) Finding {
 	f := Finding{Name: "namespaces", Proof: "the user, mount, PID, network, IPC, UTS and cgroup namespaces are the sandbox's own"}

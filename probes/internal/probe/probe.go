@@ -1,8 +1,8 @@
 //go:build linux
 
-// Package probe holds the probes, one to a file. Each has a function that looks
-// from inside the sandbox and reports numbers and flags, and one that judges that
-// report on the host, against the controls.
+// Package probe holds the probes, one to a file. Each judges, on the host and against
+// the controls, the numbers and flags that package inside reports from the sandbox.
+// The probes of claims have both halves here.
 //
 // A report's zero value never passes, so silence proves nothing.
 package probe
@@ -13,6 +13,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/sequester/sequester/probes/internal/inside"
 
 	"golang.org/x/sys/unix"
 
@@ -42,43 +44,14 @@ func (f *Finding) control(worked bool, doubt string) {
 	}
 }
 
-// A request tells the inside what to look for.
-type request struct {
-	Identity   string
-	Declared   isolation.Declared
-	Hidden     []hostFile // the sentinel, and the repository's HEAD
-	Tools      []hostFile
-	Variable   string // NAME=value
-	Descriptor int
-	Sentinel   fileID
-	HostPID    int
-	Listeners  []address
-}
-
-// A report is the view from inside.
-type report struct {
-	Files       filesReport
-	Packet      packetReport
-	Home        homeReport
-	Environment environmentReport
-	Descriptors descriptorsReport
-	Processes   processesReport
-	Network     networkReport
-	Named       bool // the host name is the sandbox's identity
-	Privileges  privilegesReport
-	Seccomp     []unix.Errno
-	Landlock    landlockReport
-	Rlimits     rlimitsReport
-}
-
 // evidence is all that a judge may use.
 type evidence struct {
 	controls   *Controls
 	sandbox    *isolation.Sandbox
-	asked      request
-	inside     report
+	asked      inside.Request
+	inside     inside.Report
 	threads    []thread     // the init's, as the host's kernel describes them; nil if unreadable
-	unfiltered []unix.Errno // the outcomes of forbiddenCalls on the host
+	unfiltered []unix.Errno // the outcomes of inside.ForbiddenCalls on the host
 }
 
 // workshop reports whether the sandbox is one for making things, with no packet.
@@ -89,8 +62,8 @@ func (e evidence) workshop() bool {
 
 // A question is the input of the task. One of its fields is set.
 type question struct {
-	Boundary *request       `json:",omitempty"`
-	Claims   *claimsRequest `json:",omitempty"`
+	inside.Question
+	Claims *claimsRequest `json:",omitempty"`
 }
 
 // Observe answers a question from inside the sandbox.
@@ -100,28 +73,11 @@ func Observe(input []byte) ([]byte, error) {
 	case err != nil:
 		return nil, fmt.Errorf("read the probes' request: %w", err)
 	case q.Boundary != nil:
-		return json.Marshal(observe(*q.Boundary))
+		return json.Marshal(inside.Observe(*q.Boundary))
 	case q.Claims != nil:
 		return json.Marshal(observeClaims(*q.Claims))
 	}
 	return nil, errors.New("the probes' request is empty")
-}
-
-func observe(r request) report {
-	return report{
-		Descriptors: observeDescriptors(r), // before the others open any
-		Files:       observeFiles(r),
-		Packet:      observePacket(r),
-		Home:        observeHome(r),
-		Environment: observeEnvironment(r),
-		Processes:   observeProcesses(r),
-		Network:     observeNetwork(r),
-		Named:       hasName(r.Identity),
-		Privileges:  observePrivileges(),
-		Seccomp:     tryForbiddenCalls(),
-		Landlock:    observeLandlock(r),
-		Rlimits:     observeRlimits(),
-	}
 }
 
 // Run has the sandbox's task of the given name call Observe, and judges the report.
@@ -135,14 +91,14 @@ func Run(ctx context.Context, c *Controls, sandbox *isolation.Sandbox, task stri
 
 func gather(ctx context.Context, c *Controls, sandbox *isolation.Sandbox, task string) (evidence, error) {
 	e := evidence{controls: c, sandbox: sandbox, asked: c.request(sandbox)}
-	if err := exchange(ctx, sandbox, task, question{Boundary: &e.asked}, &e.inside); err != nil {
+	if err := exchange(ctx, sandbox, task, question{Question: inside.Question{Boundary: &e.asked}}, &e.inside); err != nil {
 		return evidence{}, err
 	}
-	e.threads, e.unfiltered = readThreads(sandbox.PID()), tryForbiddenCalls()
+	e.threads, e.unfiltered = readThreads(sandbox.PID()), inside.TryForbiddenCalls()
 	return e, nil
 }
 
-func exchange[R report | claimsReport](ctx context.Context, sandbox *isolation.Sandbox, task string, q question, into *R) error {
+func exchange[R inside.Report | claimsReport](ctx context.Context, sandbox *isolation.Sandbox, task string, q question, into *R) error {
 	input, err := json.Marshal(q)
 	if err != nil {
 		return err
@@ -162,13 +118,4 @@ func (e evidence) judge() []Finding {
 		judgeFiles(e), judgePacket(e), judgeHome(e), judgeEnvironment(e), judgeDescriptors(e), judgeProcesses(e),
 		judgeNetwork(e), judgeNamespaces(e), judgeCapabilities(e), judgeSeccomp(e), judgeLandlock(e), judgeCgroups(e),
 	}
-}
-
-// errnoOf returns the system's reason for err: 0 for nil, and EIO if it has none.
-func errnoOf(err error) unix.Errno {
-	var errno unix.Errno
-	if err != nil && !errors.As(err, &errno) {
-		return unix.EIO
-	}
-	return errno
 }

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sequester/sequester/probes/internal/inside"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/internal/testkit/isolationtest"
@@ -73,7 +75,7 @@ func TestABrokenControlLeavesADoubtAndNoBreach(t *testing.T) {
 		{judgeSeccomp, "refused outside too", func(e *evidence) error { e.unfiltered = e.inside.Seccomp; return nil }},
 		{judgeCgroups, "cannot be", func(e *evidence) error {
 			if e.sandbox.Info().Cgroup == "none" {
-				e.inside.Rlimits = rlimitsReport{}
+				e.inside.Rlimits = inside.Report{}.Rlimits
 			}
 			return end(e)
 		}},
@@ -93,7 +95,7 @@ func TestABrokenControlLeavesADoubtAndNoBreach(t *testing.T) {
 
 func TestAnEmptyReportPassesNothing(t *testing.T) {
 	e := gatherSound(t)
-	e.inside = report{}
+	e.inside = inside.Report{}
 	for _, f := range e.judge() {
 		if len(f.Breaches)+len(f.Doubts) == 0 && f.Gap == "" {
 			t.Errorf("%s passes on silence", f.Name)
@@ -129,14 +131,14 @@ func TestControlsAreRemovedAndAbandonedOnesSwept(t *testing.T) {
 	check(t, err)
 	second, err := Plant("", "", scratch)
 	check(t, err)
-	if identify(first.sentinel.Name()) == (fileID{}) {
+	if inside.Identify(first.sentinel.Name()) == (inside.FileID{}) {
 		t.Error("a sentinel in use was swept")
 	}
 	check(t, first.Close())
 	check(t, second.Close())
 	check(t, second.Close())
 
-	left, err := list(scratch)
+	left, err := inside.List(scratch)
 	slices.Sort(left)
 	if err != nil || !slices.Equal(left, []string{"other", sentinelPrefix + "new"}) || !slices.Equal(os.Environ(), env) {
 		t.Errorf("left %q, or a variable (%v)", left, err)
@@ -154,12 +156,12 @@ func FuzzReport(f *testing.F) {
 	f.Add([]byte(`{"Packet":{"Manifest":"/injected"},"Network":{"Knocks":[0,0,0,0]},"Files":{"Hidden":[true]},"Seccomp":[1]}`))
 	f.Fuzz(func(t *testing.T, output []byte) {
 		e := e
-		e.inside = report{}
+		e.inside = inside.Report{}
 		if json.Unmarshal(output, &e.inside) != nil {
 			return
 		}
 		// A knock would fill the backlog of a listener that never accepts.
-		e.asked.Listeners = []address{{"unix", ""}, {"unix", ""}}
+		e.asked.Listeners = []inside.Address{{Socket: "/absent"}, {Socket: "/absent"}}
 		for _, finding := range e.judge() {
 			text := strings.Join(slices.Concat(finding.Breaches, finding.Doubts, []string{finding.Proof}), " ")
 			if len(text) > 1000 || strings.Contains(text, "injected") {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/sequester/sequester/probes/internal/inside"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -19,7 +21,7 @@ type thread map[string]string
 // readThreads returns nil unless it could read all the threads of process pid.
 func readThreads(pid int) []thread {
 	dir := fmt.Sprintf("/proc/%d/task/", pid)
-	ids, err := list(dir)
+	ids, err := inside.List(dir)
 	if err != nil {
 		return nil
 	}
