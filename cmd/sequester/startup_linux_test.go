@@ -15,7 +15,7 @@ func TestTheHookAndTheProbesRunBeforeMostOfTheProgramIsInitialised(t *testing.T)
 	limits := map[string]int{
 		module + "adapters/internal/hook": 100 << 10,
 		module + "probes/internal/inside": 500 << 10,
-		module + "orchestrator":           2500 << 10,
+		module + "orchestrator":           5 << 20, // with the libraries that only tests link
 	}
 	cmd := exec.Command(os.Args[0], "-test.run=^$")
 	cmd.Env = []string{"GODEBUG=inittrace=1", "PATH=" + os.Getenv("PATH")}
