@@ -78,7 +78,7 @@ func hashOf(id string) string {
 	return ""
 }
 
-// UnpackOptions say which change an upload is claimed to hold, and how much it may cost.
+// UnpackOptions say which change an upload is claimed to hold.
 type UnpackOptions struct {
 	// Dir takes the scratch repository, and is the caller's to remove. It must be absent or empty.
 	Dir string
@@ -86,19 +86,20 @@ type UnpackOptions struct {
 	Commit, Base string
 	// Alone is as in ResolveOptions, and needs no Base.
 	Alone bool
-	// MaxObjects defaults to 500,000, MaxBytes, which counts them inflated, to 2 GiB, and
-	// Timeout to five minutes.
-	MaxObjects int
-	MaxBytes   int64
-	Timeout    time.Duration
+
+	// Tests lower the limits.
+	maxObjects int
+	maxBytes   int64
+	timeout    time.Duration
 }
 
 // Unpack makes a repository of what Pack wrote, and returns the options with which Resolve
 // finds the change there. It believes no byte: it computes each id, and demands every object
 // that Build could need and proof that Base is an ancestor of Commit. On an error it leaves Dir empty.
+// It takes up to 500,000 objects, 2 GiB when inflated, and five minutes.
 func Unpack(ctx context.Context, r io.Reader, opts UnpackOptions) (ResolveOptions, error) {
-	opts.MaxObjects, opts.MaxBytes = cmp.Or(opts.MaxObjects, 500_000), cmp.Or(opts.MaxBytes, 2<<30)
-	opts.Timeout = cmp.Or(opts.Timeout, 5*time.Minute)
+	opts.maxObjects, opts.maxBytes = cmp.Or(opts.maxObjects, 500_000), cmp.Or(opts.maxBytes, 2<<30)
+	opts.timeout = cmp.Or(opts.timeout, 5*time.Minute)
 	if hash := hashOf(opts.Commit); hash == "" || opts.Base != "" && hashOf(opts.Base) != hash {
 		return ResolveOptions{}, problem.Input("the commit %.80q and the base %.80q are not full ids of one kind", opts.Commit, opts.Base).
 			Hint("give them as `git rev-parse` prints them")
@@ -110,8 +111,8 @@ func Unpack(ctx context.Context, r io.Reader, opts UnpackOptions) (ResolveOption
 		return ResolveOptions{}, problem.Input("%s is not an empty folder", opts.Dir).Hint("name a new or empty folder for the objects")
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, opts.Timeout,
-		problem.Refused("the uploaded objects were not unpacked within %v", opts.Timeout).Hint("send them again when the daemon is less busy"))
+	ctx, cancel := context.WithTimeoutCause(ctx, opts.timeout,
+		problem.Refused("the uploaded objects were not unpacked within %v", opts.timeout).Hint("send them again when the daemon is less busy"))
 	defer cancel()
 	if err := opts.unpack(ctx, untilDone{ctx, r}); err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
@@ -144,7 +145,7 @@ func (o UnpackOptions) unpack(ctx context.Context, r io.Reader) error {
 		return err
 	}
 	defer repo.Close()
-	received, err := repo.Receive(ctx, bufio.NewReaderSize(inflated, 64<<10), count, o.MaxBytes)
+	received, err := repo.Receive(ctx, bufio.NewReaderSize(inflated, 64<<10), count, o.maxBytes)
 	if err != nil {
 		return err
 	}
@@ -167,8 +168,8 @@ func (o UnpackOptions) readHeader(in *bufio.Reader) (count uint32, err error) {
 			Hint("send it with the `sequester submit` of this daemon's version; git's own packs and bundles are not taken")
 	case hash != hashOf(o.Commit)+"\n":
 		return 0, problem.Input("the upload's objects are not named by %s, as the commit is", hashOf(o.Commit)).Hint("name the commit that was uploaded")
-	case n > min(o.MaxObjects, math.MaxInt32):
-		return 0, problem.Input("the upload has %d objects, over the limit of %d", n, o.MaxObjects).
+	case n > min(o.maxObjects, math.MaxInt32):
+		return 0, problem.Input("the upload has %d objects, over the limit of %d", n, o.maxObjects).
 			Hint("have the daemon's owner configure the repository, and name it with --repository")
 	}
 	return uint32(n), nil //nolint:gosec // It was just bounded.

@@ -269,8 +269,8 @@ func TestUnpackRefusesHostileUploads(t *testing.T) {
 		"a later version":    {strings.Replace(good, "v1", "v2", 1), nil, "not in the format"},
 		"a padded count":     {strings.Replace(good, "\n7\n", "\n07\n", 1), nil, "not in the format"},
 		"config as the hash": {strings.Replace(good, "sha1", "sha1 [core] pager=x", 1), nil, "not named by sha1"},
-		"too many objects":   {good, func(o *UnpackOptions) { o.MaxObjects = 6 }, "over the limit of 6"},
-		"too many bytes":     {good, func(o *UnpackOptions) { o.MaxBytes = 100 }, "over the limit of 100 bytes"},
+		"too many objects":   {good, func(o *UnpackOptions) { o.maxObjects = 6 }, "over the limit of 6"},
+		"too many bytes":     {good, func(o *UnpackOptions) { o.maxBytes = 100 }, "over the limit of 100 bytes"},
 		"a huge blob":        {upload("blob 9223372036854775807\x00"), nil, "once inflated"},
 		"a huge tree":        {upload("tree 40000000\x00"), nil, "larger than 32 MiB"},
 		"a negative size":    {upload("blob -1\x00"), nil, "does not begin"},
@@ -321,7 +321,7 @@ func (padding) Read(p []byte) (int, error) { return copy(p, "\x50\x2a\x4d\x18\x0
 
 func TestUnpackEndsAnEndlessUpload(t *testing.T) {
 	options := newSample().options(t)
-	options.Timeout = 100 * time.Millisecond
+	options.timeout = 100 * time.Millisecond
 	_, err := Unpack(t.Context(), io.MultiReader(strings.NewReader(transferHeader(1)), padding{}), options)
 	if err == nil || !strings.Contains(err.Error(), "not unpacked within") {
 		t.Errorf("got %v", err)
@@ -350,7 +350,7 @@ func FuzzUnpack(f *testing.F) {
 	f.Add(upload(s.all()...), "")
 	f.Fuzz(func(t *testing.T, header, objects string) {
 		options := s.options(t)
-		options.MaxBytes = 1 << 20
+		options.maxBytes = 1 << 20
 		source, err := Unpack(t.Context(), strings.NewReader(header+compressed(objects)), options)
 		if err != nil {
 			if !problem.IsInput(err) {

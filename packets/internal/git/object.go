@@ -23,7 +23,7 @@ const (
 	BlobType   Type = "blob"
 	TreeType   Type = "tree"
 	CommitType Type = "commit"
-	TagType    Type = "tag"
+	tagType    Type = "tag"
 )
 
 // Object is an object whose Data has been checked against its ID.

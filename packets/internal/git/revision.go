@@ -31,7 +31,7 @@ func (r *Repo) Commit(ctx context.Context, revision string) (Commit, error) {
 		switch o.Type {
 		case CommitType:
 			return parseCommit(o, r.idSize())
-		case TagType:
+		case tagType:
 			target, _, ok := cutIDLine(string(o.Data), "object ", r.idSize())
 			if !ok {
 				return Commit{}, malformed(o.ID, "it is a tag of nothing")

@@ -12,7 +12,7 @@ import (
 // Limits on two trees together. They count a subtree at each place where it is
 // used, so a few small objects cannot unfold into billions of paths.
 const (
-	MaxPaths     = 500_000  // files and folders
+	maxPaths     = 500_000  // files and folders
 	MaxPathSize  = 4000     // bytes in one path, as spelled
 	maxPathBytes = 64 << 20 // bytes in all paths
 )
@@ -102,8 +102,8 @@ func (w *walker) add(name string, before, after Entry) error {
 	switch {
 	case len(name) > MaxPathSize:
 		return problem.Input("the path %.80q... is longer than %d bytes", name, MaxPathSize).Hint("shorten it")
-	case w.count > MaxPaths || w.bytes > maxPathBytes:
-		return problem.Input("the commit has more than %d paths, or more than %d MiB of them", MaxPaths, maxPathBytes>>20).
+	case w.count > maxPaths || w.bytes > maxPathBytes:
+		return problem.Input("the commit has more than %d paths, or more than %d MiB of them", maxPaths, maxPathBytes>>20).
 			Hint("a packet lists every path, even an excluded one, so review a smaller repository")
 	}
 	var pair folderPair
