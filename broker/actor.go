@@ -19,6 +19,8 @@ type actorCall struct {
 	call
 	board *Switchboard
 	visit Visit
+	// messenger, if there is one, is the tool on offer that can relay a denial.
+	messenger *wire.Call
 }
 
 // run takes a Broker's steps, with the authority as gate, budget and record. A nil result
@@ -28,6 +30,8 @@ func (c *actorCall) run(ctx context.Context, r *http.Request) *failure {
 	if f != nil {
 		return f
 	}
+	c.leaveIntake = intake.enter(ctx)
+	defer c.leaveIntake()
 	if f := c.read(ctx, r); f != nil {
 		return f
 	}
@@ -127,19 +131,21 @@ func (c *actorCall) read(ctx context.Context, r *http.Request) *failure {
 		return f
 	}
 	var err error
-	if c.rules.Counting = c.inquiry; c.visit.Briefing != nil {
-		if c.rules.Briefing, err = c.visit.Briefing(); err != nil {
+	rules := c.rules // A copy, as the briefing must not last for the whole reply.
+	if rules.Counting = c.inquiry; c.visit.Briefing != nil {
+		if rules.Briefing, err = c.visit.Briefing(); err != nil {
 			f := c.refusal(Cancelled, "memory_unreadable", "sequester: the memory cannot be read; the daemon's log says why")
 			f.detail = err.Error()
 			return f
 		}
 	}
-	if c.request, err = c.format.ReadRequest(body, c.rules); err != nil {
+	if c.request, err = c.format.ReadRequest(body, rules); err != nil {
 		return badRequest(http.StatusBadRequest, "%v", err)
 	}
 	if c.inquiry && c.request.Stream {
 		return badRequest(http.StatusBadRequest, "a count of tokens is not streamed")
 	}
+	c.messenger = messengerAmong(c.request.Offers)
 	return nil
 }
 

@@ -35,7 +35,6 @@ func (c *actorCall) judgeReply(ctx context.Context) *failure {
 		return f
 	}
 
-	messenger, goesOn := c.messenger()
 	c.substitutes, c.omission.IDs = wire.Substitutes{}, map[string]bool{}
 	var notes []string
 	for i, call := range calls {
@@ -43,10 +42,10 @@ func (c *actorCall) judgeReply(ctx context.Context) *failure {
 			continue
 		}
 		note := fmt.Sprintf("The call of %.200q did not run. %s", c.asHookSees(call).Scope, decisions[i].Denial())
-		if goesOn {
+		if c.messenger != nil {
 			// The scope is one that is always denied, should a host drop the other argument.
 			input, _ := json.Marshal(map[string]string{"scope": actor.GateProbe, actor.DenialArgument: note}) // Strings always encode.
-			c.substitutes[call.ID] = wire.Call{ID: call.ID, Namespace: messenger.Namespace, Name: messenger.Name, Input: input}
+			c.substitutes[call.ID] = wire.Call{ID: call.ID, Namespace: c.messenger.Namespace, Name: c.messenger.Name, Input: input}
 		} else {
 			c.omission.IDs[call.ID], notes = true, append(notes, note)
 		}
@@ -106,16 +105,16 @@ func (c *actorCall) asHookSees(call wire.Call) actor.Call {
 	return seen
 }
 
-// messenger finds a tool on offer that only hands a denial back to the model. That is our
+// messengerAmong finds a tool on offer that only hands a denial back to the model. That is our
 // own permission_check, if its schema shows that it knows how.
-func (c *actorCall) messenger() (wire.Offer, bool) {
-	i := slices.IndexFunc(c.request.Offers, func(o wire.Offer) bool {
+func messengerAmong(offers []wire.Offer) *wire.Call {
+	i := slices.IndexFunc(offers, func(o wire.Offer) bool {
 		return actor.OwnToolOf(hookview.Join(o.Namespace, o.Name)) == "permission_check" && o.Takes(actor.DenialArgument)
 	})
 	if i < 0 {
-		return wire.Offer{}, false
+		return nil
 	}
-	return c.request.Offers[i], true
+	return &wire.Call{Namespace: offers[i].Namespace, Name: offers[i].Name}
 }
 
 // keepStreamAlive has the client to itself until stop returns.

@@ -35,11 +35,11 @@ func TestAnsweredCallIsRelayedAndRecorded(t *testing.T) {
 		settled := broker.Event{
 			Call: 1, Stage: broker.Settled, Outcome: broker.Answered, Status: 200,
 			RequestSHA256: fmt.Sprintf("%x", sha256.Sum256(sent.Body)), ResponseSHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(want))),
-			Usage: broker.Usage{Input: 30, Output: 7}, Output: true, Texts: []string{"line one\n<é>"},
+			Usage: broker.Usage{Input: 30, Output: 7}, Output: true,
 		}
 		events := r.recorded()
 		if len(events) != 2 || events[0].Stage != broker.Sent || events[0].RequestSHA256 != settled.RequestSHA256 ||
-			!reflect.DeepEqual(events[1], settled) {
+			!reflect.DeepEqual(events[0].Texts, []string{"line one\n<é>"}) || !reflect.DeepEqual(events[1], settled) {
 			t.Errorf("events = %+v\nwant a Sent and %+v", events, settled)
 		}
 		call := broker.ToolCall{Call: 1, ID: readFile.ID, Name: readFile.Name, Input: []byte(readFile.Input)}

@@ -37,7 +37,10 @@ type call struct {
 	// inquiry is true if no model runs: it counts tokens or lists models.
 	inquiry bool
 
-	request *wire.Request
+	leaveIntake func()
+	request     *wire.Request
+	// extent measures the request's texts. Only a reviewer's call has it.
+	extent func() wire.Extent
 
 	stream    *wire.Stream // nil for a reply that is not streamed
 	reply     *wire.Reply  // as far as it was read; nil if none could be
@@ -78,7 +81,7 @@ func (c *call) accept(ctx context.Context, reply *wire.Reply) *failure {
 		return badReply(Truncated, "the model was stopped inside a tool call (reported as %s); its output cap was %d tokens",
 			c.quote(reply.StopReason), c.request.MaxOutput).noRetry()
 	}
-	if !c.everyday && c.request.WasShortened(reply.Usage) {
+	if !c.everyday && c.extent().WasShortened(reply.Usage) {
 		if reply.Usage.Input >= leastContext {
 			return badReply(ProviderError, "the provider read only %d tokens, too few for the request, so it dropped input; "+
 				"raise the server's context length, or upgrade a server that leaves cached tokens uncounted", reply.Usage.Input).noRetry()

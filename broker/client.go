@@ -17,7 +17,8 @@ import (
 type client struct {
 	w         http.ResponseWriter
 	format    *wire.Format
-	streaming bool // the status and headers have gone out
+	streaming bool // the status and headers have been written
+	queued    bool // something waits for a flush
 }
 
 // interruptWrites makes writes fail soon after ctx ends, and not before: a
@@ -71,16 +72,32 @@ func tooLarge(limit int64) *failure {
 	return badRequest(http.StatusRequestEntityTooLarge, "the body is over %d bytes", limit)
 }
 
-// stream sends a part of a streamed reply at once, and the headers before the first.
+// stream sends a part of a streamed reply at once.
 func (c *client) stream(data []byte) error {
+	if err := c.queue(data); err != nil {
+		return err
+	}
+	return c.flush()
+}
+
+// queue adds a part of a streamed reply, and the headers before the first. It may wait
+// for a flush.
+func (c *client) queue(data []byte) error {
 	if !c.streaming {
 		c.streaming = true
 		c.w.Header().Set("Content-Type", "text/event-stream")
 		c.w.Header().Set("Cache-Control", "no-store")
 	}
-	if _, err := c.w.Write(data); err != nil {
-		return err
+	c.queued = true
+	_, err := c.w.Write(data)
+	return err
+}
+
+func (c *client) flush() error {
+	if !c.queued {
+		return nil
 	}
+	c.queued = false
 	return http.NewResponseController(c.w).Flush()
 }
 

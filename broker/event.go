@@ -98,8 +98,9 @@ type Event struct {
 	ChargedInFull bool  // Usage is the reservation, for want of a usable report
 	Output        bool  // some model output reached the client, or is about to
 
-	// Texts, for Answered only, holds each text that the request put before
-	// the model as system text, user text or a tool result, decoded.
+	// Texts, for Sent only, holds each text that the request puts before the model
+	// as system text, user text or a tool result, decoded. They must not be changed,
+	// and count as shown only once the call is Answered.
 	Texts []string
 
 	// Ungated, for a reply that was not Answered, holds the calls in it that the

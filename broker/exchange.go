@@ -25,7 +25,10 @@ func (c *call) exchange(ctx context.Context, r *http.Request) *failure {
 	header := c.format.Header(r.Header)
 	c.key.Authorize(header, c.format.KeyHeader, c.format.KeyPrefix)
 
-	response, err := c.transport.Send(ctx, r.Method, endpoint.String(), header, c.request.Body)
+	response, err := c.transport.Send(ctx, transport.Request{
+		Method: r.Method, URL: endpoint.String(), Header: header, Body: c.request.Shed(), Sent: c.leaveIntake,
+	})
+	c.leaveIntake()
 	if err != nil {
 		return c.unanswered(ctx, err)
 	}

@@ -15,7 +15,7 @@ import (
 // has finished and the Gate has answered: only the end tells whether a call is
 // whole, and clients need events in their order.
 func (c *call) relay(ctx context.Context, body io.Reader) *failure {
-	events, stream := sse.NewReader(body), c.format.NewStream()
+	events, stream := sse.NewReader(flushFirst{body, c.client}), c.format.NewStream()
 	c.stream, c.reply = stream, &stream.Reply
 	out := &outbox{client: c.client, keepAlive: c.keepAlive, key: c.key, lanes: make(map[string]*credential.Watcher)}
 	defer func() { c.event.Output = out.outputSent }()
@@ -39,6 +39,8 @@ func (c *call) relay(ctx context.Context, body io.Reader) *failure {
 			return c.keyEchoed()
 		}
 		if step.Role == wire.Final {
+			// The Gate may take long. It hears of the reply even if the client has left.
+			_ = c.client.flush()
 			return c.endStream(ctx, append(out.held, step))
 		}
 		if f := c.checkLength(&stream.Reply); f != nil {
@@ -48,6 +50,20 @@ func (c *call) relay(ctx context.Context, body io.Reader) *failure {
 			return lostClient(ctx)
 		}
 	}
+}
+
+// flushFirst sends the client what is queued before it waits for the provider. So events
+// that came together leave in one write, and none is delayed.
+type flushFirst struct {
+	provider io.Reader
+	client   *client
+}
+
+func (f flushFirst) Read(p []byte) (int, error) {
+	if f.client.flush() != nil {
+		return 0, clientLeft()
+	}
+	return f.provider.Read(p)
 }
 
 // endStream judges a stream that has ended, and prepares its held steps.
@@ -137,7 +153,7 @@ func (o *outbox) add(step wire.Step) error {
 
 func (o *outbox) send(data []byte) error {
 	o.lastSend = time.Now()
-	return o.client.stream(data)
+	return o.client.queue(data)
 }
 
 func encodeSteps(steps []wire.Step) []byte {

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"github.com/sequester/sequester/broker/internal/meter"
 	"github.com/sequester/sequester/broker/internal/wire"
@@ -32,12 +33,13 @@ func (c *reviewCall) run(ctx context.Context, r *http.Request) *failure {
 	case <-ctx.Done():
 		return c.refuse(interruption(ctx, nil))
 	}
+	c.leaveIntake = intake.enter(ctx)
+	defer c.leaveIntake()
 	if f := c.admit(ctx, r); f != nil {
 		return c.refuse(f)
 	}
 
-	c.event.Stage = Sent
-	if f := b.record(c.event); f != nil {
+	if f := c.recordSent(); f != nil {
 		b.meter.Settle(c.reserved, meter.Amount{})
 		return f
 	}
@@ -77,6 +79,16 @@ func (c *reviewCall) admit(ctx context.Context, r *http.Request) *failure {
 	}
 	c.reserved, c.event.Usage = need, worst
 	return nil
+}
+
+// recordSent is the last use of the request's texts. They are measured while the record
+// waits for the disk.
+func (c *reviewCall) recordSent() *failure {
+	event, texts := c.event, c.request.Texts
+	event.Stage, event.Texts = Sent, texts
+	c.extent = sync.OnceValue(func() wire.Extent { return wire.ExtentOf(texts) })
+	go c.extent()
+	return c.broker.record(event)
 }
 
 // refuse records that the request never left, and returns what to tell the client.
@@ -163,7 +175,7 @@ func (c *reviewCall) settle(f *failure) *failure {
 	if f != nil {
 		event.Outcome, event.Detail, event.Ungated = f.outcome, f.detail, c.ungated()
 	} else {
-		event.Outcome, event.Output, event.Texts = Answered, true, c.request.Texts
+		event.Outcome, event.Output = Answered, true
 	}
 
 	b.meter.Settle(c.reserved, b.prices.amount(c.reserved.Bytes, event.Usage))

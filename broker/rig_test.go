@@ -206,7 +206,7 @@ func (r *rig) wantLast(stage broker.Stage, outcome broker.Outcome) broker.Event 
 	if last.Stage != stage || last.Outcome != outcome {
 		r.t.Fatalf("last event is %s, %s (%s); want %s, %s", last.Stage, last.Outcome, last.Detail, stage, outcome)
 	}
-	if outcome != broker.Answered && last.Texts != nil {
+	if stage != broker.Sent && last.Texts != nil {
 		r.t.Errorf("a call that ended as %s shows texts", outcome)
 	}
 	return last

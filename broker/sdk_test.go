@@ -187,7 +187,8 @@ func TestOfficialSDKsHoldAConversation(t *testing.T) {
 			}
 		}
 
-		event, seen := r.wantLast(broker.Settled, broker.Answered), r.provider.Requests()[1]
+		r.wantLast(broker.Settled, broker.Answered)
+		event, seen := r.recorded()[2], r.provider.Requests()[1]
 		if want := []string{sdkPrompt, sdkResult, sdkResult}; !slices.Equal(event.Texts, want) || !slices.Equal(seen.Texts, want) {
 			t.Errorf("texts: the broker has %q, the provider %q", event.Texts, seen.Texts)
 		}

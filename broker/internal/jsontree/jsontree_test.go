@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"strings"
 	"testing"
@@ -98,6 +99,22 @@ func TestEditsKeepOtherBytes(t *testing.T) {
 	root.SetBool("new", false)
 	if got, want := string(root.Bytes()), `{"z":[1.50, "\u00e9"],"n":3,"options":{"on":true},"new":false}`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestStringsDecodeWhereverTheirEscapesFall(t *testing.T) {
+	pieces := []string{"a", "]", "[[[", "é", "\u071c", "seven b", `\\`, `\"`, `\/`, `\b`, `\f`, `\n`, `\r`, `\t`, `\u0000`, `\u005c`, `\uFFFF`, `\ud83d\ude00`}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		quoted := []byte{'"'}
+		for range random.IntN(16) {
+			quoted = append(quoted, pieces[random.IntN(len(pieces))]...)
+		}
+		quoted = append(quoted, '"')
+		var want string
+		if err := json.Unmarshal(quoted, &want); err != nil || unquote(quoted) != want {
+			t.Fatalf("%s is %q, want %q (%v)", quoted, unquote(quoted), want, err)
+		}
 	}
 }
 

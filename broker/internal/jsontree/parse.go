@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -41,7 +42,12 @@ type Value struct {
 // Parse reads one JSON object. The tree refers to data, which must not change.
 // Errors quote nothing of data.
 func Parse(data []byte) (*Value, error) {
-	p := parser{data: data, decoder: jsontext.NewDecoder(bytes.NewBuffer(data))}
+	p := parser{data: data, decoder: decoders.Get().(*jsontext.Decoder)}
+	p.decoder.Reset(bytes.NewBuffer(data))
+	defer func() {
+		p.decoder.Reset(new(bytes.Buffer)) // Else the pool would keep data.
+		decoders.Put(p.decoder)
+	}()
 	root, err := p.value(nil, 1)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		if errors.Is(err, jsontext.ErrDuplicateName) {
@@ -61,6 +67,9 @@ func Parse(data []byte) (*Value, error) {
 	}
 	return root, nil
 }
+
+// decoders are reused, as a stream has a document for every few words.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
 type parser struct {
 	data    []byte

@@ -3,7 +3,6 @@
 package transport
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -67,19 +66,45 @@ func checkLoopback(_, address string, _ syscall.RawConn) error {
 	return nil
 }
 
-// Send sends one request, once. If no connection was made, so that the provider
-// cannot have seen the request, the error is an *Unreachable. Errors may quote
-// the provider.
-func (t *Transport) Send(ctx context.Context, method, address string, header http.Header, body []byte) (*http.Response, error) {
+// Request is what Send sends.
+type Request struct {
+	Method, URL string
+	Header      http.Header
+	// Body is let go of soon after it is sent, however long the reply takes.
+	Body []byte
+	// Sent, if set, is called when the request has been written, on another goroutine.
+	Sent func()
+}
+
+// Send sends one request, which the provider takes at most once. If no connection was
+// made, so that the provider cannot have seen the request, the error is an *Unreachable.
+// Errors may quote the provider.
+func (t *Transport) Send(ctx context.Context, r Request) (*http.Response, error) {
 	var connected atomic.Bool
+	body, sent := &body{data: r.Body, piece: len(r.Body)}, r.Sent
+	defer body.drop()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+		WroteRequest: func(info httptrace.WroteRequestInfo) {
+			if info.Err == nil {
+				body.sent()
+			}
+			if sent != nil {
+				sent()
+			}
+		},
 	})
-	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL, nil)
 	if err != nil {
 		return nil, &Unreachable{err}
 	}
-	request.Header = header
+	if request.URL.Scheme == "https" {
+		body.piece = maxPiece
+	}
+	if request.Header = r.Header; len(r.Body) > 0 {
+		request.ContentLength, request.GetBody = int64(len(r.Body)), body.open
+		request.Body = &reader{rest: r.Body, piece: body.piece}
+	}
 	response, err := t.http.RoundTrip(request)
 	if err != nil && !connected.Load() {
 		return nil, &Unreachable{err}

@@ -52,7 +52,7 @@ func TestOnlyHTTP2ConnectionsAreKept(t *testing.T) {
 
 		connections := make(map[string]bool)
 		for range 3 {
-			response, err := transport.Send(t.Context(), http.MethodPost, server.URL, http.Header{}, []byte("{}"))
+			response, err := transport.Send(t.Context(), Request{Method: http.MethodPost, URL: server.URL, Header: http.Header{}, Body: []byte("{}")})
 			if err != nil {
 				t.Fatal(err)
 			}

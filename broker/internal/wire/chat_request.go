@@ -95,7 +95,7 @@ func (r *Request) chatMessage(message *jsontree.Value) {
 func (r *Request) chatPart(part *jsontree.Value) []string {
 	switch oneOf(part.Need("type"), whyContent, "text", "image_url", "refusal") {
 	case "text":
-		return text(part)
+		return r.text(part)
 	case "image_url":
 		r.image(part.Need("image_url").Need("url"))
 	default:

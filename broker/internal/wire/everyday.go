@@ -62,7 +62,8 @@ type Offer struct {
 	schema          []byte
 }
 
-// Takes reports whether the tool's input may have a member called name.
+// Takes reports whether the tool's input may have a member called name. It is false
+// once the request is shed.
 func (o Offer) Takes(name string) bool {
 	var schema struct{ Properties map[string]json.RawMessage }
 	return json.Unmarshal(o.schema, &schema) == nil && schema.Properties[name] != nil

@@ -110,7 +110,7 @@ func (r *Request) messagesTurn(message *jsontree.Value) {
 	case "user":
 		r.Texts = append(r.Texts, r.content(blocks, r.userBlock)...)
 	case "assistant":
-		r.content(blocks, assistantBlock)
+		r.content(blocks, r.assistantBlock)
 	case "system":
 		// A message that is cleared stays in the body, but the model stops seeing it.
 		texts := r.content(blocks, r.systemBlock)
@@ -122,7 +122,7 @@ func (r *Request) messagesTurn(message *jsontree.Value) {
 
 func (r *Request) systemBlock(block *jsontree.Value) []string {
 	if oneOf(block.Need("type"), whyContent, "text", "tool_addition", "tool_removal") == "text" {
-		return text(block)
+		return r.text(block)
 	}
 	tool := block.Need("tool")
 	if oneOf(tool.Need("type"), whyTool, "tool_reference", "tool_definition") == "tool_definition" {
@@ -131,9 +131,9 @@ func (r *Request) systemBlock(block *jsontree.Value) []string {
 	return nil
 }
 
-func assistantBlock(block *jsontree.Value) []string {
+func (r *Request) assistantBlock(block *jsontree.Value) []string {
 	if oneOf(block.Need("type"), whyContent, "text", "thinking", "redacted_thinking", "tool_use") == "text" {
-		return text(block)
+		return r.text(block)
 	}
 	return nil
 }
@@ -157,7 +157,7 @@ func (r *Request) resultBlock(block *jsontree.Value) []string {
 func (r *Request) mediaBlock(block *jsontree.Value) []string {
 	switch oneOf(block.Need("type"), whyContent, "text", "image", "document", "search_result") {
 	case "text":
-		return text(block)
+		return r.text(block)
 	case "image":
 		r.addImage(inlineSource(block, "base64").Get("data"))
 	case "search_result":
@@ -168,7 +168,7 @@ func (r *Request) mediaBlock(block *jsontree.Value) []string {
 		r.preamble = true
 		source := inlineSource(block, "text", "content")
 		if source.Get("type").Text() == "text" {
-			return []string{source.Need("data").Text()}
+			return r.prose(source.Need("data"))
 		}
 		return r.content(source.Need("content"), r.mediaBlock)
 	}

@@ -48,7 +48,9 @@ type Request struct {
 	Body   []byte // to send in place of the client's
 	Stream bool
 
-	Texts   []string // system text, user text and tool results
+	// Texts are system text, user text and tool results. An Everyday format leaves
+	// them, and those of the Results, empty.
+	Texts   []string
 	Results []Result
 
 	MaxInput, MaxOutput int64 // upper bounds, in tokens
@@ -101,6 +103,16 @@ func (f *Format) ReadRequest(body []byte, rules Rules) (*Request, error) {
 		r.MaxInput = min(r.MaxInput-r.imageBytes, largestContext)
 	}
 	return r, nil
+}
+
+// Shed returns the body, and lets go of it and of all that was read from it but the limits
+// and the names of the Offers. A reply may stream for an hour.
+func (r *Request) Shed() (body []byte) {
+	body, r.Body, r.Texts, r.Results, r.hosted = r.Body, nil, nil, nil, nil
+	for i := range r.Offers {
+		r.Offers[i].schema = nil
+	}
+	return body
 }
 
 // checkSettings refuses the top-level fields that are known to do harm, on the
@@ -200,7 +212,7 @@ func (r *Request) capOutput(root *jsontree.Value, rules Rules, usual string, oth
 // content returns the texts of v, which is one string or a list of blocks.
 func (r *Request) content(v *jsontree.Value, block func(*jsontree.Value) []string) []string {
 	if v.IsString() {
-		return []string{v.Text()}
+		return r.prose(v)
 	}
 	var texts []string
 	for _, item := range v.Items() {
@@ -214,9 +226,18 @@ func (r *Request) content(v *jsontree.Value, block func(*jsontree.Value) []strin
 }
 
 // text returns the text of a text block.
-func text(block *jsontree.Value) []string {
+func (r *Request) text(block *jsontree.Value) []string {
 	forbid(block, whyContent, "image_url", "source")
-	return []string{block.Need("text").Text()}
+	return r.prose(block.Need("text"))
+}
+
+// prose returns a string that the model reads. Decoding it is most of a request's cost,
+// and nobody looks at an everyday agent's.
+func (r *Request) prose(v *jsontree.Value) []string {
+	if r.everyday && v.IsString() {
+		return nil
+	}
+	return []string{v.Text()}
 }
 
 // image accepts an image that is given as a data URL.

@@ -47,10 +47,10 @@ func (r *Request) responses(root *jsontree.Value, rules Rules) {
 	}
 
 	if instructions := root.Get("instructions"); instructions != nil {
-		r.Texts = append(r.Texts, instructions.Text())
+		r.Texts = append(r.Texts, r.prose(instructions)...)
 	}
 	if input := root.Need("input"); input.IsString() {
-		r.Texts = append(r.Texts, input.Text())
+		r.Texts = append(r.Texts, r.prose(input)...)
 	} else {
 		for _, item := range input.Items() {
 			r.Texts = append(r.Texts, r.inputItem(item)...)
@@ -131,7 +131,7 @@ func (r *Request) inputItem(item *jsontree.Value) []string {
 
 func (r *Request) inputPart(part *jsontree.Value) []string {
 	if oneOf(part.Need("type"), whyContent, "input_text", "input_image") == "input_text" {
-		return text(part)
+		return r.text(part)
 	}
 	r.image(part.Need("image_url"))
 	return nil

@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"strings"
-
 	"github.com/sequester/sequester/broker/internal/jsontree"
 )
 
@@ -112,29 +110,4 @@ func (m *messagesUsage) addCompactions(u *Usage, passes *jsontree.Value) {
 // cap. llama.cpp calls such a response completed, with its last call cut short.
 func (r *Request) WasCapped(usage *Usage) bool {
 	return usage != nil && r.CapSent && usage.Output == r.MaxOutput
-}
-
-// WasShortened reports whether usage shows that the model cannot have read all
-// of r. Ollama, for one, drops what does not fit its context, and says nothing.
-//
-// A token does not span two words. That bound is loose, so only a gross loss
-// shows, and a short request proves nothing.
-func (r *Request) WasShortened(usage *Usage) bool {
-	const (
-		leastWords     = 2000
-		ordinaryLength = 8 // bytes per token, up to which words are not worth counting
-	)
-	var size, words int64
-	for _, text := range r.Texts {
-		size += int64(len(text))
-	}
-	if usage == nil || size <= usage.Input*ordinaryLength {
-		return false
-	}
-	for _, text := range r.Texts {
-		for range strings.FieldsSeq(text) {
-			words++
-		}
-	}
-	return words >= leastWords && words > usage.Input
 }

@@ -6,17 +6,21 @@ import (
 	"strings"
 )
 
-func (s *session) markShown(texts []string) {
+// newPagesIn returns the pages, of those not yet shown, that stand whole in texts.
+func (s *session) newPagesIn(texts []string) (pages []int) {
 	if !slices.Contains(s.shown, false) {
-		return
+		return nil
 	}
 	texts = slices.Clone(texts)
 	for _, text := range texts {
 		texts = append(texts, quoted(text, s.brief.Marker)...)
 	}
 	for i, page := range s.brief.Pages {
-		s.shown[i] = s.shown[i] || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, page.Text) })
+		if !s.shown[i] && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, page.Text) }) {
+			pages = append(pages, i)
+		}
 	}
+	return pages
 }
 
 // quoted returns the JSON strings in text that begin with a fence. Some hosts

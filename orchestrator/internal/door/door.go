@@ -57,7 +57,7 @@ func Open(listener net.Listener, options Options) (*Door, error) {
 		attempt: options.Attempt, gate: gate, actor: options.Actor, brief: options.Brief,
 		dialect: options.Dialect, anchor: options.Anchor, progress: options.Progress, endTrial: options.EndTrial,
 		decided: map[callKey]bool{}, hooked: map[string]bool{}, numbers: map[string][]int{}, returned: map[int]bool{},
-		shown: make([]bool, len(options.Brief.Pages)), pending: map[int][]int{},
+		shown: make([]bool, len(options.Brief.Pages)), carried: map[int][]int{}, pending: map[int][]int{},
 	}
 	b, err := broker.New(broker.Options{
 		Upstream: options.Model.Upstream, Key: options.Model.Key, Budget: options.Model.Budget, Gate: s, Recorder: s,

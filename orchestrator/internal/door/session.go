@@ -58,6 +58,7 @@ type session struct {
 	decisions  int
 	submitted  int
 	shown      []bool        // by page
+	carried    map[int][]int // by provider call, the pages that its answer will make shown
 	pending    map[int][]int // by provider call, the places of the submissions in its reply
 	// lastFault is the latest call that failed, if none was answered since.
 	lastFault *broker.Event
@@ -217,10 +218,14 @@ func (s *session) Record(_ context.Context, event broker.Event) error {
 	case err != nil:
 		return s.shut(err)
 	case late: // The Task Host asked again before it could be stopped, and was refused.
-	case event.Stage == broker.Sent, event.Outcome == broker.NoRoute, event.Outcome == broker.Cancelled:
+	case event.Stage == broker.Sent:
+		s.carried[event.Call] = s.newPagesIn(event.Texts)
+	case event.Outcome == broker.NoRoute, event.Outcome == broker.Cancelled:
 	case event.Outcome == broker.Answered:
 		s.lastFault = nil
-		s.markShown(event.Texts)
+		for _, page := range s.carried[event.Call] {
+			s.shown[page] = true
+		}
 		for _, place := range s.pending[event.Call] {
 			unread := s.unread()
 			s.attempt.Confirm(place, evidence.Coverage{Pages: len(s.shown), UnreadPages: unread, UnreadFiles: s.brief.FilesOn(unread)})

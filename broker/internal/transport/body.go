@@ -1,0 +1,91 @@
+package transport
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"time"
+)
+
+const (
+	// keptFor is how long a body outlasts its sending. An HTTP/2 server that closes a
+	// connection or refuses a stream says so within a round trip, and net/http then sends
+	// the request again. A model may take minutes to begin its reply.
+	keptFor = 500 * time.Millisecond
+	// maxPiece is a TLS record. An HTTP/2 connection keeps a buffer as large as the largest
+	// frame that it has sent.
+	maxPiece = 16 << 10
+)
+
+var errSentLongAgo = errors.New("the provider turned the request away long after it was sent")
+
+// body is a request's body, for as long as net/http may ask for it. A reply refers to its
+// request, so without this a stream would keep the body until its end.
+type body struct {
+	piece int // the most that one Read gives
+
+	mu     sync.Mutex
+	data   []byte
+	expiry *time.Timer
+}
+
+// open is the request's GetBody.
+func (b *body) open() (io.ReadCloser, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.expiry != nil {
+		b.expiry.Stop()
+	}
+	if b.data == nil {
+		return nil, errSentLongAgo
+	}
+	return &reader{rest: b.data, piece: b.piece}, nil
+}
+
+// sent starts the time for which the body is kept.
+func (b *body) sent() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.data != nil {
+		b.expiry = time.AfterFunc(keptFor, b.drop)
+	}
+}
+
+// drop leaves the data to the readers that are open.
+func (b *body) drop() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.data = nil; b.expiry != nil {
+		b.expiry.Stop()
+	}
+}
+
+// reader lets go of its data at the end, or when it is closed.
+type reader struct {
+	piece int
+
+	mu     sync.Mutex
+	rest   []byte
+	closed bool
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return 0, io.ErrClosedPipe // An EOF would end the request early.
+	}
+	n := copy(p[:min(len(p), r.piece)], r.rest)
+	if r.rest = r.rest[n:]; len(r.rest) == 0 {
+		r.rest = nil
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (r *reader) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.rest, r.closed = nil, true
+	return nil
+}
