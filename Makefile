@@ -79,11 +79,13 @@ fuzz:
 	done
 	$(MAKE) -C firmware fuzz FUZZ_TIME=$(FUZZ_TIME)
 
+# A part that cannot be installed fails its own rows of the table, and no others.
 bench: build peers
-	$(MAKE) -C firmware rv32
-	.ci/hosts/claude $(HOSTS)
-	.ci/hosts/codex $(HOSTS)
-	.ci/hosts/hermes $(HOSTS)
+	-$(MAKE) -C firmware rv32
+	-.ci/hosts/claude $(HOSTS)
+	-.ci/hosts/codex $(HOSTS)
+	-.ci/hosts/hermes $(HOSTS)
+	-.ci/srt $(PEERS)
 	SEQUESTER_TEST_HOSTS=$(HOSTS) SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop,firmware -run '^$$' -bench . -benchtime 1x -timeout 60m ./bench -sequester $(CURDIR)/bin/sequester
 
 $(LINT):

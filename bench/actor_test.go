@@ -34,15 +34,28 @@ func BenchmarkPermissionCheck(b *testing.B) {
 			checks(b, agent, `{"scope":"pay","params":{"amount":"0.25","currency":"USD"}}`, actor.WithinDailyCap),
 			bareAppend)
 		for i, kind := range []string{"plain", "spending"} {
-			row(fmt.Sprintf("permission_check, %s, %d grants / a synced append", kind, grants), milliseconds(took[i]), milliseconds(took[2]), " ms", took[i].Seconds()*1000, 2)
+			row(fmt.Sprintf("permission_check, %s, %s grants; a synced append", kind, exact(grants)), milliseconds(took[i]), milliseconds(took[2]), " ms", took[i].Seconds()*1000, 2)
 		}
 	}
 }
 
 // agentWith pairs an agent that may pay. Half of its other grants are patterns.
 func (d *daemon) agentWith(grants int) *actorclient.Client {
+	grant := []string{"--daily-cap", "1000000 USD", "tool:pay", "spend:payments"}
+	for i := range grants/2 - 1 {
+		grant = append(grant, fmt.Sprintf("tool:exact%d", i), fmt.Sprintf("tool:pattern%d_*", i))
+	}
+	agent := d.pair(fmt.Sprint("agent", grants), grant...)
+	if self, err := agent.WhoAmI(d.b.Context()); err != nil || len(self.Grants) != grants {
+		d.b.Fatalf("%d grants, %v", len(self.Grants), err)
+	}
+	return agent
+}
+
+// pair makes an agent, and passes the rest to `sequester grant`.
+func (d *daemon) pair(name string, grant ...string) *actorclient.Client {
 	b := d.b
-	identity, err := actorclient.New(fmt.Sprint("agent", grants))
+	identity, err := actorclient.New(name)
 	mustPass(b, err)
 	identity.Socket = filepath.Join(d.state, "actors.sock")
 	agent, err := identity.Client()
@@ -51,15 +64,7 @@ func (d *daemon) agentWith(grants int) *actorclient.Client {
 	mustPass(b, err)
 	owner := []string{"env", "SEQUESTER_HOME=" + d.state, *sequester}
 	run(b, d.state, append(owner, "actors", "approve", pairing.Code)...)
-
-	grant := slices.Concat(owner, []string{"grant", identity.Name, "--daily-cap", "1000000 USD", "tool:pay", "spend:payments"})
-	for i := range grants/2 - 1 {
-		grant = append(grant, fmt.Sprintf("tool:exact%d", i), fmt.Sprintf("tool:pattern%d_*", i))
-	}
-	run(b, d.state, grant...)
-	if self, err := agent.WhoAmI(b.Context()); err != nil || len(self.Grants) != grants {
-		b.Fatalf("%d grants, %v", len(self.Grants), err)
-	}
+	run(b, d.state, slices.Concat(owner, []string{"grant", name}, grant)...)
 	return agent
 }
 

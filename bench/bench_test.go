@@ -29,11 +29,11 @@ var (
 var rows io.Writer = os.Stdout
 
 // order is that of the table. Benchmarks that it lacks come last.
-var order = strings.Fields(`ChecksReview Launch LaunchPeers Hook HostReview Packet Broker BrokerStreams LedgerAppends LargeLedger Audit
+var order = strings.Fields(`ChecksReview Launch LaunchPeers Hook HostReview Packet Broker BrokerStreams LedgerAppends LargeLedger
 	DaemonLoad DaemonListing Decision PermissionCheck IdleBot Egress TerminalEcho Device`)
 
 // helpers are what this binary does when it is run again as a child.
-var helpers = map[string]func(args []string) error{"build-packet": buildPacket, "measure": measure}
+var helpers = map[string]func(args []string) error{"build-packet": buildPacket, "measure": measure, "review-brokers": serveReviewBrokers}
 
 func TestMain(m *testing.M) {
 	tasks := adapters.Tasks()

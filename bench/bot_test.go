@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -47,8 +46,8 @@ func BenchmarkIdleBot(b *testing.B) {
 		"OPENAI_API_KEY=made-up-key", "OPENAI_BASE_URL=" + model.BaseURL(provider.Chat),
 	}
 	version := strings.TrimPrefix(filepath.Base(installed[0]), "hermes-")
-	check(b, os.Mkdir(filepath.Join(state, "bots"), 0o700))
-	check(b, os.WriteFile(filepath.Join(state, "bots", "idle.yaml"), fmt.Appendf(nil, idleBot, version, filepath.Join(b.TempDir(), "idle"), api.URL), 0o600))
+	mustPass(b, os.Mkdir(filepath.Join(state, "bots"), 0o700))
+	mustPass(b, os.WriteFile(filepath.Join(state, "bots", "idle.yaml"), fmt.Appendf(nil, idleBot, version, filepath.Join(b.TempDir(), "idle"), api.URL), 0o600))
 	warmed(b, env, telegram.Token, *sequester, "secret", "add", "telegram-token", "--bot", "idle")
 	warmed(b, env, "", *sequester, "bot", "provision", "idle")
 
@@ -58,7 +57,7 @@ func BenchmarkIdleBot(b *testing.B) {
 	holder := exec.CommandContext(b.Context(), *sequester, "bot", "service", "idle", "gateway")
 	var printed strings.Builder
 	holder.Env, holder.Stdout, holder.Stderr = env, &printed, &printed
-	check(b, holder.Start())
+	mustPass(b, holder.Start())
 	started, giveUp := context.WithTimeout(b.Context(), 3*time.Minute)
 	defer giveUp()
 	ended := make(chan error, 1)
@@ -73,7 +72,7 @@ func BenchmarkIdleBot(b *testing.B) {
 	time.Sleep(settle)
 
 	var live struct{ Bots []struct{ PID int } }
-	check(b, d.ask("", "GET", "/v1/bots/live", nil, &live))
+	mustPass(b, d.ask("", "GET", "/v1/bots/live", nil, &live))
 	var backend memory
 	for pid := parentOf(b, live.Bots[0].PID); pid != d.cmd.Process.Pid; pid = parentOf(b, pid) {
 		backend = backend.plus(memoryOf(b, pid))
@@ -89,8 +88,8 @@ func BenchmarkIdleBot(b *testing.B) {
 	}
 	row("idle bot beyond its Task Host, PSS", total.String(), "", " MB", total.pss, 30)
 
-	check(b, holder.Process.Signal(syscall.SIGTERM))
-	check(b, <-ended)
+	mustPass(b, holder.Process.Signal(syscall.SIGTERM))
+	mustPass(b, <-ended)
 	d.stop()
 }
 
@@ -107,12 +106,3 @@ func memoryOf(b *testing.B, pid int) memory {
 }
 
 func parentOf(b *testing.B, pid int) int { return procField(b, pid, "status", "PPid") }
-
-func procField(b *testing.B, pid int, file, field string) (value int) {
-	text, err := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), file))
-	check(b, err)
-	_, rest, _ := strings.Cut(string(text), "\n"+field+":")
-	_, err = fmt.Sscan(rest, &value)
-	check(b, err)
-	return value
-}

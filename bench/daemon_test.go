@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,14 +24,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sequester/sequester/internal/review"
 	"github.com/sequester/sequester/internal/testkit/gitrepo"
-	"github.com/sequester/sequester/internal/testkit/isolationtest"
 	"github.com/sequester/sequester/internal/testkit/provider"
-	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/packets"
-	"github.com/sequester/sequester/probes"
 )
 
 var (
@@ -76,7 +73,7 @@ func BenchmarkDaemonLoad(b *testing.B) {
 	twice = max(twice, len(model.Requests())-len(changes))
 	run(b, d.state, "env", "SEQUESTER_HOME="+d.state, *sequester, "ledger", "audit")
 
-	load := fmt.Sprintf("daemon, %d jobs from %d clients", *daemonJobs, len(tokens))
+	load := fmt.Sprintf("daemon, %s jobs from %d clients", exact(*daemonJobs), len(tokens))
 	row(load+": lost or run twice", fmt.Sprintf("%.1f jobs/s", float64(*daemonJobs)/took.Seconds()), "", "", float64(lost+twice), 0)
 	row(load+": leaked processes and descriptors", "", "", "", float64(children+leaked), 0)
 	row(load+": peak memory", "", "", " MB", peakMB, 300)
@@ -113,31 +110,7 @@ func BenchmarkDaemonListing(b *testing.B) {
 		})[0])
 	}
 	d.stop()
-	row(fmt.Sprintf("daemon, slowest listing at %d jobs", *listedJobs), milliseconds(slowest), "", " ms", slowest.Seconds()*1000, 50)
-}
-
-// BenchmarkLaunch times what the daemon does for each job's sandbox. The init is this
-// binary, which links all that the daemon does and more.
-func BenchmarkLaunch(b *testing.B) {
-	packet, _ := isolationtest.Packet(b)
-	history := isolationtest.Folder(b, map[string]string{"HEAD": "ref: refs/heads/main\n"})
-	scratch := b.TempDir()
-	proven := func(backend string) func() time.Duration {
-		return func() time.Duration {
-			start := time.Now()
-			plan, err := probes.Prepare(probes.Options{PacketDir: packet, GitDir: history, ScratchDir: scratch})
-			mustPass(b, err)
-			boundary := isolation.Boundary{Mounts: []isolation.Mount{{Source: packet, Target: review.PacketDir}, {Source: packet, Target: review.ContextDir}}}
-			sandbox, err := isolation.Launch(b.Context(), boundary, isolation.Options{Backend: backend})
-			mustPass(b, err)
-			results, err := plan.Run(b.Context(), sandbox)
-			mustPass(b, errors.Join(err, probes.Admit(results, probes.Required()), sandbox.Close(), plan.Close()))
-			return time.Since(start)
-		}
-	}
-	took := medians(101, timed(b, scratch, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "/bin/true"), proven("bubblewrap"), proven("userns"))
-	ratioRow("launch, probes and teardown, bubblewrap / bare bwrap", took[1], took[0], 4)
-	ratioRow("launch, probes and teardown, userns / bare bwrap", took[2], took[0], 4)
+	row(fmt.Sprintf("daemon, slowest listing at %s jobs", exact(*listedJobs)), "", "", " ms", slowest.Seconds()*1000, 50)
 }
 
 type smallChange struct {
@@ -153,15 +126,22 @@ func smallChanges(b *testing.B, n int) []smallChange {
 		fmt.Fprintf(&script, "commit refs/heads/load\ncommitter a <a@example.com> 0 +0000\ndata 0\nM 644 inline module%d.py\ndata %d\n%s\n", i%20, len(source), source)
 	}
 	repo.GitInput(script.String(), "fast-import", "--quiet")
-	var changes []smallChange
-	for _, commit := range strings.Fields(repo.Git("rev-list", "--reverse", "load"))[1:] {
-		c, err := packets.Resolve(b.Context(), packets.ResolveOptions{Dir: repo.Dir, Range: commit})
-		mustPass(b, err)
-		var objects bytes.Buffer
-		mustPass(b, packets.Pack(b.Context(), c, &objects))
-		mustPass(b, c.Close())
-		changes = append(changes, smallChange{c.Commit, c.Base, objects.Bytes()})
+	changes := make([]smallChange, n)
+	var packing errgroup.Group
+	packing.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for i, commit := range strings.Fields(repo.Git("rev-list", "--reverse", "load"))[1:] {
+		packing.Go(func() error {
+			c, err := packets.Resolve(b.Context(), packets.ResolveOptions{Dir: repo.Dir, Range: commit})
+			if err != nil {
+				return err
+			}
+			var objects bytes.Buffer
+			err = packets.Pack(b.Context(), c, &objects)
+			changes[i] = smallChange{c.Commit, c.Base, objects.Bytes()}
+			return errors.Join(err, c.Close())
+		})
 	}
+	mustPass(b, packing.Wait())
 	return changes
 }
 
@@ -322,15 +302,7 @@ func (d *daemon) children() (n int) {
 	return n
 }
 
-func (d *daemon) peakMB() float64 {
-	status, err := os.ReadFile(d.proc("status")[0])
-	mustPass(d.b, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var peakKiB float64
-	_, err = fmt.Sscan(rest, &peakKiB)
-	mustPass(d.b, err)
-	return peakKiB * 1024 / 1e6
-}
+func (d *daemon) peakMB() float64 { return peakMBOf(d.b, d.cmd.Process.Pid) }
 
 func mustPass(b *testing.B, err error) {
 	b.Helper()

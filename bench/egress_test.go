@@ -50,7 +50,7 @@ func BenchmarkEgress(b *testing.B) {
 		}
 		inside := func(ctx context.Context, input []byte) ([]byte, error) { return sandbox.Call(ctx, transferTask, input) }
 		took := medians(7, timed(transfer, "dial"), timed(inside, "connect"), timed(inside, "dial"))
-		speed := func(d time.Duration) string { return fmt.Sprintf("%.0f MB/s", transferBytes/1e6/d.Seconds()) }
+		speed := func(d time.Duration) string { return figure(transferBytes/1e6/d.Seconds()) + " MB/s" }
 		for i, way := range []string{"CONNECT", "a declared port"} {
 			floorRow("egress, "+direction+" by "+way+" / direct loopback", speed(took[i+1]), speed(took[0]), "x", float64(took[0])/float64(took[i+1]), 0.5)
 		}

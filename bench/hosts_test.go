@@ -56,8 +56,8 @@ func BenchmarkHostReview(b *testing.B) {
 	tools := b.TempDir()
 	for _, name := range []string{"git", "bwrap"} {
 		path, err := exec.LookPath(name)
-		check(b, err)
-		check(b, os.Symlink(path, filepath.Join(tools, name)))
+		mustPass(b, err)
+		mustPass(b, os.Symlink(path, filepath.Join(tools, name)))
 	}
 	b.Setenv("PATH", filepath.Join(hosts, "bin")+":"+tools)
 
@@ -104,19 +104,19 @@ func sequestered(b *testing.B, host string, model *provider.Server) func() time.
 // hooks, and straight at the provider. Bubblewrap only puts the files in place.
 func unsequestered(b *testing.B, host string, model *provider.Server) func() time.Duration {
 	source, err := adapters.Find(b.Context(), host)
-	check(b, err)
+	mustPass(b, err)
 	store, err := runtimes.Open(runtimes.Options{Dir: b.TempDir()})
-	check(b, err)
+	mustPass(b, err)
 	runtime, err := store.Collect(b.Context(), source)
-	check(b, err)
+	mustPass(b, err)
 	b.Cleanup(runtime.Close)
 	brief := review.Brief{Door: model.URL, Model: hostModel, Instructions: "Review.", Prompt: "Review this change.", OutputTokens: 16_000}
 	boundary, err := adapters.Lookup(host).Furnish(runtime, brief, b.TempDir())
-	check(b, err)
+	mustPass(b, err)
 	_, input, err := adapters.Lookup(host).Start(runtime, brief)
-	check(b, err)
+	mustPass(b, err)
 	var launch struct{ Argv, Env []string }
-	check(b, json.Unmarshal(input, &launch))
+	mustPass(b, json.Unmarshal(input, &launch))
 
 	argv := strings.Fields("bwrap --unshare-pid --new-session --proc /proc --dev /dev --tmpfs /tmp --tmpfs /home/peer --dir /work --chdir /work")
 	for _, mount := range boundary.Mounts {
@@ -144,11 +144,4 @@ func warmed(b *testing.B, env []string, stdin string, argv ...string) func() tim
 	}
 	contender()
 	return contender
-}
-
-func check(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
 }

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -60,4 +63,17 @@ func timed(b *testing.B, home string, argv ...string) func() time.Duration {
 		took, _ := run(b, home, argv...)
 		return took
 	}
+}
+
+func peakMBOf(b *testing.B, pid int) float64 {
+	return float64(procField(b, pid, "status", "VmHWM")) * 1024 / 1e6
+}
+
+func procField(b *testing.B, pid int, file, field string) (value int) {
+	text, err := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), file))
+	mustPass(b, err)
+	_, rest, _ := strings.Cut(string(text), "\n"+field+":")
+	_, err = fmt.Sscan(rest, &value)
+	mustPass(b, err)
+	return value
 }

@@ -70,5 +70,5 @@ func BenchmarkTerminalEcho(b *testing.B) {
 	})[0]
 	seat.Type("\x15exit\r")
 	seat.Exits(0)
-	row("terminal, a keystroke's echo on loopback", milliseconds(echo), "", " ms", echo.Seconds()*1000, 20)
+	row("terminal, a keystroke's echo on loopback", "", "", " ms", echo.Seconds()*1000, 20)
 }

@@ -1,12 +1,13 @@
 package bench
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
-	"flag"
+	"encoding/hex"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
@@ -14,71 +15,59 @@ import (
 	"github.com/sequester/sequester/probes"
 )
 
-var auditEntries = flag.Uint64("audit-entries", 10_000_000, "the `size` of the larger audited log; the smaller has a tenth")
-
-const auditLimitMB = 300
-
-// BenchmarkAudit has the real binary audit an export and list all of its jobs.
-func BenchmarkAudit(b *testing.B) {
-	small, large := *auditEntries/10, *auditEntries
-	honest := newAuditedLog(b, finishedJob)
-	perSmall := honest.audit(small, "entries")
-	perLarge := honest.audit(large, "entries")
-	row(fmt.Sprintf("audit, time per entry at %d / at %d", large, small), perLarge.String(), perSmall.String(), "x", float64(perLarge)/float64(perSmall), 2)
-	newAuditedLog(b, reservation).audit(small, "entries, every job left open")
+// history makes up the entries of many reviews, as an audit accepts them.
+type history struct {
+	job  func(n int) [][]byte
+	jobs int
 }
 
-type auditedLog struct {
-	*ledger.Ledger
-	b      *testing.B
-	export string
-	job    func(n int) [][]byte
-	jobs   int
-}
-
-func newAuditedLog(b *testing.B, job func(n int) [][]byte) *auditedLog {
-	log, err := ledger.Open(b.Context(), ledger.Options{Dir: b.TempDir()})
-	if err != nil {
-		b.Fatal(err)
-	}
-	b.Cleanup(func() { log.Close() })
-	return &auditedLog{Ledger: log, b: b, export: b.TempDir(), job: job}
-}
-
-// audit grows the log to a size, and returns the time that a first audit takes for
-// each entry. One that does not pass fails the benchmark.
-func (l *auditedLog) audit(size uint64, of string) time.Duration {
-	if err := l.grow(size); err != nil {
-		l.b.Fatal(err)
-	}
-	took, peakMB := run(l.b, l.b.TempDir(), *sequester, "ledger", "audit", l.export, "--key", l.Key())
-	row(fmt.Sprintf("audit of %d %s: peak memory", size, of), fmt.Sprintf("in %.1f s", took.Seconds()), "", " MB", peakMB, auditLimitMB)
-	return took / time.Duration(l.Size())
-}
-
-func (l *auditedLog) grow(size uint64) error {
-	for l.Size() < size {
-		var batch ledger.Batch
-		for ; uint64(len(batch.Entries)) < min(8192, size-l.Size()); l.jobs++ {
-			batch.Entries = append(batch.Entries, l.job(l.jobs)...)
+// grow appends whole jobs, until the log has at least size entries.
+func (h *history) grow(b *testing.B, log *ledger.Ledger, size uint64) {
+	batches, planned := make(chan ledger.Batch, 1), log.Size()
+	go func() {
+		defer close(batches)
+		for planned < size && b.Context().Err() == nil {
+			batch := h.next(int(min(8192, size-planned)))
+			planned += uint64(len(batch.Entries))
+			batches <- batch
 		}
-		if _, err := l.Append(batch); err != nil {
-			return err
-		}
+	}()
+	for batch := range batches {
+		_, err := log.Append(batch)
+		mustPass(b, err)
 	}
-	trust, err := receipt.ParseTrust(l.Key())
-	if err != nil {
-		return err
+}
+
+func (h *history) next(entries int) (batch ledger.Batch) {
+	for ; len(batch.Entries) < entries; h.jobs++ {
+		batch.Entries = append(batch.Entries, h.job(h.jobs)...)
 	}
-	reader, err := tiles.NewReader(l.b.Context(), l, trust)
-	if err != nil {
-		return err
+	// Values and claims, so that the tables overlap as they do in use.
+	for range entries/1000 + 1 {
+		batch.Set, batch.Claim = append(batch.Set, ledger.Value{Key: rand.Text(), Data: randomLedgerEntry()}), append(batch.Claim, rand.Text())
 	}
-	return tiles.Export(l.b.Context(), reader, l.export)
+	return batch
+}
+
+// export is a log as an auditor gets it.
+type export struct {
+	dir, key string
+	size     uint64
+}
+
+func exportOf(b *testing.B, log *ledger.Ledger) export {
+	e := export{b.TempDir(), log.Key(), log.Size()}
+	trust, err := receipt.ParseTrust(e.key)
+	mustPass(b, err)
+	reader, err := tiles.NewReader(b.Context(), log, trust)
+	mustPass(b, err)
+	mustPass(b, tiles.Export(b.Context(), reader, e.dir))
+	return e
 }
 
 func digestOf(kind string, n int) string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, kind, n)))
+	sum := sha256.Sum256([]byte(kind + strconv.Itoa(n)))
+	return hex.EncodeToString(sum[:])
 }
 
 func jobEntry(kind string, n int, lines string, args ...any) []byte {
