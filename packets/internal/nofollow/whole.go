@@ -24,7 +24,7 @@ func WriteFile(parent *os.File, name string, data []byte) error {
 // ReadBack reads into buffer, which it may grow, a file that WriteFile could have
 // made. It refuses one of another type or mode, or of more than limit bytes.
 func ReadBack(parent *os.File, name string, limit int64, buffer *[]byte) ([]byte, error) {
-	fd, err := openat(parent, name, toRead)
+	fd, err := openat(parent, name, toRead|keepAccessTime)
 	if err != nil {
 		return nil, err
 	}

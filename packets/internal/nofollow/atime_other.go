@@ -1,0 +1,5 @@
+//go:build !linux
+
+package nofollow
+
+const keepAccessTime = 0
