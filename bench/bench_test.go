@@ -33,7 +33,7 @@ var order = strings.Fields(`ChecksReview Launch LaunchPeers Hook HostReview Pack
 	DaemonLoad DaemonListing Decision PermissionCheck IdleBot Egress TerminalEcho Device`)
 
 // helpers are what this binary does when it is run again as a child.
-var helpers = map[string]func(args []string) error{"build-packet": buildPacket, "measure": measure, "review-brokers": serveReviewBrokers}
+var helpers = map[string]func(args []string) error{"build-packet": buildPacket, "packet-floor": packetFloor, "measure": measure, "review-brokers": serveReviewBrokers}
 
 func TestMain(m *testing.M) {
 	tasks := adapters.Tasks()

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,31 +32,38 @@ func buildPacket(args []string) error {
 // small commit on request.
 type corpus struct {
 	*testing.B
-	repo    *gitrepo.Repo
-	commits int
-	peakMB  float64
+	repo            *gitrepo.Repo
+	copies, commits int
+	peakMB          float64
 }
 
-func newCorpus(b *testing.B, copies int) *corpus {
+// grow commits further copies, until there are so many.
+func (c *corpus) grow(copies int) {
 	goroot, err := exec.Command("go", "env", "GOROOT").Output()
 	if err != nil {
-		b.Fatal(err)
+		c.Fatal(err)
 	}
-	c := &corpus{B: b, repo: gitrepo.New(b)}
-	c.repo.Git("config", "gc.auto", "0")
-	for n := range copies {
-		dir := filepath.Join(c.repo.Dir, fmt.Sprint("src", n))
-		if err := os.CopyFS(dir, os.DirFS(filepath.Join(strings.TrimSpace(string(goroot)), "src"))); err != nil {
-			b.Fatal(err)
-		}
-		if n > 0 { // Equal blobs would come from the cache.
-			run(b, b.TempDir(), "sh", "-c", `find "$0" -type f -exec sh -c 'for f; do echo "// $0" >>"$f"; done' "$1" {} +`, dir, fmt.Sprint(n))
+	src := os.DirFS(filepath.Join(strings.TrimSpace(string(goroot)), "src"))
+	for ; c.copies < copies; c.copies++ {
+		err := fs.WalkDir(src, ".", func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			data, err := fs.ReadFile(src, path)
+			if c.copies > 0 { // Equal blobs would come from the cache.
+				data = fmt.Appendln(data, "//", c.copies)
+			}
+			c.repo.Write(fmt.Sprint("src", c.copies, "/", path), string(data))
+			return err
+		})
+		if err != nil {
+			c.Fatal(err)
 		}
 	}
+	c.repo.Git("-c", "core.bigFileThreshold=0", "add", "--all") // straight into a pack, so each blob is compressed once
 	c.repo.Commit("Go's src")
 	c.repo.Git("repack", "-adq", "--window=0")
 	c.advance()
-	return c
 }
 
 func (c *corpus) advance() {
@@ -67,44 +75,83 @@ func (c *corpus) advance() {
 // time runs a command after flushing the disk, so that it does not pay for the
 // writes of the one before. Nothing is deleted before the benchmark ends: ext4
 // is slow to reuse the inodes that it has just freed.
-func (c *corpus) time(home string, argv ...string) time.Duration {
+func (c *corpus) time(home string, argv ...string) (took time.Duration, peakMB float64) {
 	run(c.B, home, "sync")
-	took, peakMB := run(c.B, home, argv...)
-	if argv[0] != "sh" {
-		c.peakMB = max(c.peakMB, peakMB)
-	}
+	return run(c.B, home, argv...)
+}
+
+func (c *corpus) ours(home string, argv ...string) time.Duration {
+	took, peakMB := c.time(home, argv...)
+	c.peakMB = max(c.peakMB, peakMB)
+	return took
+}
+
+func (c *corpus) peer(argv ...string) time.Duration {
+	took, _ := c.time(c.TempDir(), argv...)
 	return took
 }
 
 func (c *corpus) archive() time.Duration {
-	return c.time(c.TempDir(), "sh", "-c", `git -C "$0" archive HEAD | tar x -C "$1"`, c.repo.Dir, c.TempDir())
+	return c.peer("sh", "-c", `git -C "$0" archive HEAD | tar x -C "$1"`, c.repo.Dir, c.TempDir())
 }
 
 func (c *corpus) build(cache string) time.Duration {
-	return c.time(c.TempDir(), os.Args[0], "build-packet", c.repo.Dir, cache, c.TempDir())
+	return c.ours(c.TempDir(), os.Args[0], "build-packet", c.repo.Dir, cache, c.TempDir())
 }
 
 func (c *corpus) export(home string) time.Duration {
-	return c.time(home, *sequester, "packet", "-C", c.repo.Dir, "--out", c.TempDir())
+	return c.ours(home, *sequester, "packet", "-C", c.repo.Dir, "--out", c.TempDir())
+}
+
+// listExported writes the list that packetFloor takes, of the files in a packet of HEAD.
+func (c *corpus) listExported() string {
+	packet, list := c.TempDir(), filepath.Join(c.TempDir(), "list")
+	if err := buildPacket([]string{c.repo.Dir, "", packet}); err != nil {
+		c.Fatal(err)
+	}
+	var lines []byte
+	for entry := range strings.SplitSeq(c.repo.Git("ls-tree", "-rz", "HEAD"), "\x00") {
+		about, path, _ := strings.Cut(entry, "\t")
+		if _, err := os.Stat(filepath.Join(packet, packets.TreeName, path)); err == nil && path != "" {
+			lines = fmt.Appendln(lines, strings.Fields(about)[2], path)
+		}
+	}
+	if err := os.WriteFile(list, lines, 0o600); err != nil {
+		c.Fatal(err)
+	}
+	return list
 }
 
 func BenchmarkPacket(b *testing.B) {
-	c := newCorpus(b, 1)
-	var cache, home string
+	c := &corpus{B: b, repo: gitrepo.New(b)}
+	c.grow(1)
+	list := c.listExported()
+	floor := func(way, from, out string) time.Duration {
+		return c.peer(os.Args[0], "packet-floor", way, list, from, out)
+	}
+	var cache, home, inflated string
 	took := medians(5,
 		c.archive,
 		func() time.Duration { cache = b.TempDir(); return c.build(cache) },
 		func() time.Duration { home = b.TempDir(); return c.export(home) },
+		func() time.Duration { inflated = b.TempDir(); return floor("git", c.repo.Dir, inflated) },
 		func() time.Duration { c.advance(); return c.build(cache) },
+		func() time.Duration { return floor("link", inflated, b.TempDir()) },
 		func() time.Duration { return c.export(home) },
+		func() time.Duration { return floor("copy", inflated, b.TempDir()) },
 	)
-	ratioRow("review's packet, cold / git archive | tar x", took[1], took[0], 3)
-	ratioRow("review's packet, next commit / the same", took[3], took[0], 0.5)
-	ratioRow("packet --out, cold / the same", took[2], took[0], 3)
-	ratioRow("packet --out, next commit / the same", took[4], took[0], 0.5)
+	archive, cold := took[0], took[1]
+	ratioRow("review's packet, cold / `git archive | tar x`", cold, archive, 3)
+	ratioRow("`packet --out`, cold / the same", took[2], archive, 3)
+	peerRow("their floor: `git cat-file`, two hashes, new files / the same", took[3], archive)
+	ratioRow("review's packet, next commit / the same", took[4], archive, 0.5)
+	peerRow("its floor: reading, two hashes, links / the same", took[5], archive)
+	ratioRow("`packet --out`, next commit / the same", took[6], archive, 0.5)
+	peerRow("its floor: reading, two hashes, copies / the same", took[7], archive)
 	row("packet, peak memory", "", "", " MB", c.peakMB, 300)
 
-	large := newCorpus(b, 10)
-	ratioRow("review's packet, cold, ten times the files / once", large.build(b.TempDir()), took[1], 10)
-	row("packet of ten times the files, peak memory", "", "", " MB", large.peakMB, 300)
+	c.grow(10)
+	ratioRow("review's packet, cold, ten times the files / once", c.build(b.TempDir()), cold, 10)
+	peerRow("`git archive | tar x`, ten times the files / once", c.archive(), archive)
+	row("packet of ten times the files, peak memory", "", "", " MB", c.peakMB, 300)
 }
