@@ -9,11 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 
 	"github.com/sequester/sequester/adapters"
 	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/internal/actorclient"
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
@@ -94,11 +94,8 @@ func lockHost(dir, host string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, "."+host+".lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	file, err := flock.File(filepath.Join(dir, "."+host+".lock"), os.O_RDWR|os.O_CREATE, flock.Exclusive|flock.NoWait)
+	if errors.Is(err, flock.ErrHeld) {
 		err = problem.Refused("another run is wiring or unwiring %s", host).Hint("let it end, and run this again")
 	}
 	return file, err

@@ -16,8 +16,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -102,17 +102,11 @@ func archiveLayout(draft, to string) error {
 // mergeLayout moves the blobs first and the index last, so a reader sees only
 // whole images. Writers take turns.
 func mergeLayout(draft, to, tag string) error {
-	folder, err := os.Open(to)
+	folder, err := flock.Folder(to, flock.Exclusive)
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		return err
-	}
 	var index, added v1.IndexManifest
 	if err := inFolder(draft).decode(indexName, &added); err != nil {
 		return err

@@ -9,10 +9,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
@@ -30,14 +30,11 @@ const (
 // if that is "" in the folder itself, and is made on first use.
 func Open(dir, keyFile string) (*Vault, error) {
 	// Two first uses must not make two keys.
-	folder, err := os.Open(dir)
-	if err == nil {
-		defer folder.Close()
-		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
-	}
+	folder, err := flock.Folder(dir, flock.Exclusive)
 	if err != nil {
 		return nil, unusable(err)
 	}
+	defer folder.Close()
 	if keyFile == "" {
 		keyFile = filepath.Join(dir, keyName)
 	}

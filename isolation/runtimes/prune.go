@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 )
@@ -80,7 +79,7 @@ func (s *Store) Prune(opts PruneOptions) (Pruned, error) {
 		switch err := s.retire(r.Digest); {
 		case err == nil:
 			pruned.Removed = append(pruned.Removed, r)
-		case errors.Is(err, unix.EWOULDBLOCK):
+		case errors.Is(err, flock.ErrHeld):
 			pruned.InUse = append(pruned.InUse, r)
 		case !errors.Is(err, fs.ErrNotExist):
 			return pruned, err
@@ -91,7 +90,7 @@ func (s *Store) Prune(opts PruneOptions) (Pruned, error) {
 
 // retire takes a runtime's name away, durably, before a sweep deletes its files.
 func (s *Store) retire(digest string) error {
-	folder, err := lock(s.folderOf(digest), unix.LOCK_EX|unix.LOCK_NB)
+	folder, err := lock(s.folderOf(digest), flock.Exclusive|flock.NoWait)
 	if err != nil {
 		return err
 	}

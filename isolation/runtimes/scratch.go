@@ -10,8 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/isolation/runtimes/internal/tree"
 )
 
@@ -31,7 +30,7 @@ func (s *Store) newScratch() (*scratch, error) {
 			return nil, err
 		}
 		// Another process may sweep it before it is locked.
-		if folder, err := lock(dir, unix.LOCK_SH); !errors.Is(err, fs.ErrNotExist) {
+		if folder, err := lock(dir, flock.Shared); !errors.Is(err, fs.ErrNotExist) {
 			return &scratch{s, folder}, err
 		}
 	}
@@ -44,7 +43,7 @@ func (s *Store) sweep() {
 		if !strings.HasPrefix(entry.Name(), scratchPrefix) {
 			continue
 		}
-		if folder, err := lock(filepath.Join(s.dir, entry.Name()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		if folder, err := lock(filepath.Join(s.dir, entry.Name()), flock.Exclusive|flock.NoWait); err == nil {
 			(&scratch{s, folder}).discard()
 		}
 	}
@@ -88,7 +87,7 @@ func (w *scratch) publish(digest string) (*Runtime, error) {
 		return r, err
 	}
 	// The lock follows the folder to its new name, and keeps Prune off until Get.
-	draft, err := lock(w.path(draftName), unix.LOCK_SH)
+	draft, err := lock(w.path(draftName), flock.Shared)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 )
@@ -64,7 +65,7 @@ func (s *Store) Get(digest string) (*Runtime, error) {
 	if !IsDigest(digest) {
 		return nil, problem.Input("%q is not a runtime's digest", digest).Hint("`sequester runtime list` shows them: sha256: and 64 hex digits")
 	}
-	folder, err := lock(s.folderOf(digest), unix.LOCK_SH)
+	folder, err := lock(s.folderOf(digest), flock.Shared)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, problem.Input("%w: %s", ErrNotFound, digest).Hint("add it with `sequester runtime add`")
 	} else if err != nil {
@@ -118,20 +119,14 @@ func (s *Store) describe(digest string) (*Runtime, error) {
 // lock opens and locks a folder. It fails with fs.ErrNotExist if the folder
 // lost its name meanwhile.
 func lock(dir string, how int) (*os.File, error) {
-	folder, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	folder, err := flock.File(dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, how)
 	if err != nil {
 		return nil, err
 	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(folder.Fd()), how)
+	held, _ := folder.Stat()
+	if named, _ := os.Lstat(dir); !os.SameFile(held, named) {
+		_ = folder.Close()
+		return nil, fmt.Errorf("lock %s: %w", dir, fs.ErrNotExist)
 	}
-	if err == nil {
-		held, _ := folder.Stat()
-		if named, _ := os.Lstat(dir); os.SameFile(held, named) {
-			return folder, nil
-		}
-		err = fs.ErrNotExist
-	}
-	_ = folder.Close()
-	return nil, fmt.Errorf("lock %s: %w", dir, err)
+	return folder, nil
 }

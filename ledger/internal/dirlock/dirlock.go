@@ -7,12 +7,13 @@ import (
 	"context"
 	"errors"
 	"os"
-	"syscall"
 	"time"
+
+	"github.com/sequester/sequester/internal/flock"
 )
 
 // ErrHeld means that the folder has another owner.
-var ErrHeld = errors.New("folder is locked")
+const ErrHeld = flock.ErrHeld
 
 // A blocking flock cannot be cancelled, so Wait polls.
 const pollInterval = 5 * time.Millisecond
@@ -22,16 +23,9 @@ type Lock struct{ dir *os.File }
 
 // Try takes the lock, or fails with ErrHeld.
 func Try(dir string) (*Lock, error) {
-	f, err := os.Open(dir)
+	f, err := flock.Folder(dir, flock.Exclusive|flock.NoWait)
 	if err != nil {
 		return nil, err
-	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		f.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, ErrHeld
-		}
-		return nil, &os.PathError{Op: "lock", Path: dir, Err: err}
 	}
 	return &Lock{dir: f}, nil
 }
@@ -51,7 +45,4 @@ func Wait(ctx context.Context, dir string) (*Lock, error) {
 }
 
 // Release gives the folder up.
-func (l *Lock) Release() error {
-	// Closing is not enough while a child between fork and exec shares the descriptor.
-	return errors.Join(syscall.Flock(int(l.dir.Fd()), syscall.LOCK_UN), l.dir.Close())
-}
+func (l *Lock) Release() error { return flock.Release(l.dir) }

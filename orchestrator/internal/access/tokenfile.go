@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/home"
@@ -79,7 +80,7 @@ func (f *tokenFile) change(edit func([]record) ([]record, error)) error {
 	if err := f.state.MakeAccess(); err != nil {
 		return err
 	}
-	folder, err := f.lock()
+	folder, err := flock.Folder(f.state.Access(), flock.Exclusive)
 	if err != nil {
 		return err
 	}
@@ -99,20 +100,6 @@ func (f *tokenFile) change(edit func([]record) ([]record, error)) error {
 		return fmt.Errorf("write the tokens: %w", err)
 	}
 	return nil
-}
-
-func (f *tokenFile) lock() (*os.File, error) {
-	folder, err := os.Open(f.state.Access())
-	if err != nil {
-		return nil, err
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("lock %s: %w", folder.Name(), err), folder.Close())
-	}
-	return folder, nil
 }
 
 // parseTokens refuses a field that it does not know, which may narrow a token.

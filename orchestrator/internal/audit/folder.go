@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -48,10 +47,10 @@ func (f folder) locked(ctx context.Context, work func() error) error {
 	for {
 		dir, err := tryLock(string(f))
 		if err == nil {
-			defer unlock(dir)
+			defer func() { _ = flock.Release(dir) }()
 			return f.unusable(work())
 		}
-		if !errors.Is(err, unix.EWOULDBLOCK) {
+		if !errors.Is(err, flock.ErrHeld) {
 			return f.unusable(err)
 		}
 		select {
@@ -87,22 +86,7 @@ func (f folder) newScratchDir(ctx context.Context) (dir *os.File, err error) {
 // removeScratchDir leaves to the next sweep what it cannot remove.
 func removeScratchDir(dir *os.File) {
 	_ = os.RemoveAll(dir.Name())
-	unlock(dir)
+	_ = flock.Release(dir)
 }
 
-func tryLock(path string) (*os.File, error) {
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		return nil, errors.Join(&os.PathError{Op: "lock", Path: path, Err: err}, dir.Close())
-	}
-	return dir, nil
-}
-
-// unlock does more than close, as a child between fork and exec shares the lock.
-func unlock(dir *os.File) {
-	_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN)
-	_ = dir.Close()
-}
+func tryLock(path string) (*os.File, error) { return flock.Folder(path, flock.Exclusive|flock.NoWait) }

@@ -7,8 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator/internal/home"
 )
@@ -133,19 +132,12 @@ func Hold(d *Declaration) (release func(), err error) {
 	if err := d.MakeState(); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(d.Places().Lock, os.O_RDONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	// A child that is being started shares the descriptor, so closing alone may not unlock.
-	release = func() { _, _ = unix.Flock(int(file.Fd()), unix.LOCK_UN), file.Close() }
-	switch err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
-	case errors.Is(err, unix.EWOULDBLOCK):
-		release()
+	file, err := flock.File(d.Places().Lock, os.O_RDONLY|os.O_CREATE, flock.Exclusive|flock.NoWait)
+	switch {
+	case errors.Is(err, flock.ErrHeld):
 		return nil, problem.Refused("%s %w", d.Name, ErrHeld).Hint("stop it first: end `sequester bot up`, or run `systemctl --user stop '%s*'`", UnitPrefix(d.Name))
 	case err != nil:
-		release()
-		return nil, &os.PathError{Op: "lock", Path: file.Name(), Err: err}
+		return nil, err
 	}
-	return release, nil
+	return func() { _ = flock.Release(file) }, nil
 }

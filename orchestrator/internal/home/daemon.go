@@ -6,8 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/problem"
 )
 
@@ -42,8 +41,8 @@ func (s State) HoldAsDaemon() (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	held, err := lock(dir, unix.LOCK_EX|unix.LOCK_NB)
-	if errors.Is(err, unix.EWOULDBLOCK) {
+	held, err := flock.Folder(dir, flock.Exclusive|flock.NoWait)
+	if errors.Is(err, flock.ErrHeld) {
 		return nil, problem.Refused("another daemon is serving %s", string(s)).Hint("stop it first, or set SEQUESTER_HOME to another folder")
 	}
 	if err != nil {
@@ -59,7 +58,7 @@ func (s State) Stay() (io.Closer, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, s.unusable(err)
 	}
-	held, err := lock(dir, unix.LOCK_EX)
+	held, err := flock.Folder(dir, flock.Exclusive)
 	if err != nil {
 		return nil, s.unusable(err)
 	}
@@ -68,9 +67,9 @@ func (s State) Stay() (io.Closer, error) {
 
 // DaemonStays reports whether a daemon has called Stay.
 func (s State) DaemonStays() bool {
-	held, err := lock(filepath.Join(string(s), queueName, stayingName), unix.LOCK_SH|unix.LOCK_NB)
+	held, err := flock.Folder(filepath.Join(string(s), queueName, stayingName), flock.Shared|flock.NoWait)
 	if err == nil {
 		_ = held.Close()
 	}
-	return errors.Is(err, unix.EWOULDBLOCK)
+	return errors.Is(err, flock.ErrHeld)
 }

@@ -1,12 +1,11 @@
 package home
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/sequester/sequester/internal/flock"
 )
 
 // workspacePrefix marks what a sweep may delete. The state folder may be one in
@@ -25,7 +24,7 @@ func (s State) NewWorkspace() (*Workspace, error) {
 		return nil, err
 	}
 	// The parent's lock keeps a sweep from meeting a workspace before its lock.
-	parent, err := lock(filepath.Join(string(s), runningName), unix.LOCK_EX)
+	parent, err := flock.Folder(filepath.Join(string(s), runningName), flock.Exclusive)
 	if err != nil {
 		return nil, s.unusable(err)
 	}
@@ -36,7 +35,7 @@ func (s State) NewWorkspace() (*Workspace, error) {
 	if err != nil {
 		return nil, s.unusable(err)
 	}
-	dir, err := lock(path, unix.LOCK_EX)
+	dir, err := flock.Folder(path, flock.Exclusive)
 	if err != nil {
 		return nil, s.unusable(err)
 	}
@@ -75,22 +74,8 @@ func sweep(parent *os.File) {
 		if !strings.HasPrefix(name, workspacePrefix) {
 			continue
 		}
-		if dir, err := lock(filepath.Join(parent.Name(), name), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		if dir, err := flock.Folder(filepath.Join(parent.Name(), name), flock.Exclusive|flock.NoWait); err == nil {
 			(&Workspace{dir: dir}).Close()
 		}
 	}
-}
-
-func lock(path string, how int) (*os.File, error) {
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(dir.Fd()), how)
-	}
-	if err != nil {
-		return nil, errors.Join(&os.PathError{Op: "lock", Path: path, Err: err}, dir.Close())
-	}
-	return dir, nil
 }

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/nbd-wtf/go-nostr"
 
+	"github.com/sequester/sequester/internal/flock"
 	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/wholefile"
@@ -28,12 +28,9 @@ func (c *Client) keptFile() string { return c.keyFile + "." + c.channel + ".rost
 
 // lock makes edits with one key file take turns.
 func (c *Client) lock() (unlock func(), err error) {
-	file, err := os.Open(c.keyFile)
+	file, err := flock.File(c.keyFile, os.O_RDONLY, flock.Exclusive)
 	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, errors.Join(problem.Refused("lock %s: %w", c.keyFile, err), file.Close())
+		return nil, problem.Refused("use the key file: %w", err)
 	}
 	return func() { file.Close() }, nil
 }
