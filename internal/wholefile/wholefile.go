@@ -52,6 +52,14 @@ func replace(path string, data []byte, mode fs.FileMode, durable bool) error {
 	return err
 }
 
+// RemoveDurably removes a file so that no power cut brings it back.
+func RemoveDurably(path string) error {
+	if err := os.Remove(path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
 // SyncDir makes the names in a folder durable.
 func SyncDir(path string) error {
 	dir, err := os.Open(path)

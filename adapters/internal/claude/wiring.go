@@ -31,11 +31,7 @@ func (Wiring) MaxBrief() int { return 10_000 }
 // Steps implements wiring.Host.
 func (w Wiring) Steps(target wiring.Target) []wiring.Step {
 	u := w.files(target)
-	steps := []wiring.Step{{Name: "hooks", Do: u.hooks}, {Name: "consent", Do: u.consent}, {Name: "mcp", Do: u.mcp}}
-	if target.Broker != nil {
-		steps = append(steps, wiring.Step{Name: "broker", Do: u.broker})
-	}
-	return steps
+	return target.Steps(u.hooks, u.consent, u.mcp, u.broker)
 }
 
 // Probe implements wiring.Host.

@@ -27,11 +27,7 @@ func (Wiring) Folder(user wiring.User) string { return user.Folder(folderVariabl
 // Steps implements wiring.Host.
 func (w Wiring) Steps(target wiring.Target) []wiring.Step {
 	u := userFiles{target, w.Folder(target.User)}
-	steps := []wiring.Step{{Name: "hooks", Do: u.hooks}, {Name: "consent", Do: u.consent}, {Name: "mcp", Do: u.mcp}}
-	if target.Broker != nil {
-		steps = append(steps, wiring.Step{Name: "broker", Do: u.broker})
-	}
-	return steps
+	return target.Steps(u.hooks, u.consent, u.mcp, u.broker)
 }
 
 // Probe implements wiring.Host.

@@ -75,18 +75,14 @@ func (w Wiring) files(e *wiring.Editor, target wiring.Target) userFiles {
 
 // Steps implements wiring.Host.
 func (w Wiring) Steps(target wiring.Target) []wiring.Step {
-	step := func(name string, do func(userFiles) error) wiring.Step {
-		return wiring.Step{Name: name, Do: func(e *wiring.Editor) error {
+	edit := func(do func(userFiles) error) func(*wiring.Editor) error {
+		return func(e *wiring.Editor) error {
 			u := w.files(e, target)
 			err := do(u)
 			return cmp.Or(u.err, err)
-		}}
+		}
 	}
-	steps := []wiring.Step{step("hooks", userFiles.hooks), step("consent", userFiles.consent), step("mcp", userFiles.mcp)}
-	if target.Broker != nil {
-		steps = append(steps, step("broker", userFiles.broker))
-	}
-	return steps
+	return target.Steps(edit(userFiles.hooks), edit(userFiles.consent), edit(userFiles.mcp), edit(userFiles.broker))
 }
 
 // Probe runs the installed plugin in Node, since OpenClaw itself would need a model. It

@@ -50,6 +50,15 @@ type Target struct {
 	Broker    *Broker
 }
 
+// Steps names a host's edits, in their order. That of the broker needs one.
+func (t Target) Steps(hooks, consent, mcp, broker func(*Editor) error) []Step {
+	steps := []Step{{"hooks", hooks}, {"consent", consent}, {"mcp", mcp}}
+	if t.Broker != nil {
+		steps = append(steps, Step{"broker", broker})
+	}
+	return steps
+}
+
 // Broker stands in for a model's provider.
 type Broker struct {
 	// Provider is the owner's name for it, and API is one of the host's About.APIs.

@@ -121,10 +121,7 @@ func (s *Secrets) Remove(owner, name string, record func() error) error {
 	if err := record(); err != nil {
 		return err
 	}
-	if err = os.Remove(path); err == nil {
-		err = wholefile.SyncDir(filepath.Dir(path))
-	}
-	if err != nil {
+	if err := wholefile.RemoveDurably(path); err != nil {
 		return problem.Refused("remove the secret: %w", err)
 	}
 	return nil

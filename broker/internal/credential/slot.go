@@ -114,10 +114,7 @@ func (s Slot) Clear(record func() error) error {
 	if err := record(); err != nil {
 		return err
 	}
-	if err = os.Remove(path); err == nil {
-		err = wholefile.SyncDir(filepath.Dir(path))
-	}
-	if err != nil {
+	if err := wholefile.RemoveDurably(path); err != nil {
 		return problem.Refused("remove the key: %w", err)
 	}
 	return nil
