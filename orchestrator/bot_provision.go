@@ -34,8 +34,8 @@ type ProvisionOptions struct {
 // WireTodo is a step that is the owner's to do.
 const WireTodo WireStatus = "todo"
 
-// ErrNotReady means that a check found something left to do for a bot.
-var ErrNotReady = errors.New("the bot is not ready")
+// errNotReady means that a check found something left to do for a bot.
+var errNotReady = errors.New("the bot is not ready")
 
 // provisioner is one run of ProvisionBot.
 type provisioner struct {
@@ -51,7 +51,8 @@ type provisioner struct {
 }
 
 // ProvisionBot makes all that a declared bot needs in order to start, but for its keys and
-// secrets. It may be run again. An error has been told to OnStep too, unless it is ErrNotReady.
+// secrets. It may be run again. An error has been told to OnStep too, unless it only says that
+// something is left to do.
 func ProvisionBot(ctx context.Context, options ProvisionOptions) error {
 	p := &provisioner{ProvisionOptions: options, Owner: botOwner(options.OnWait), release: func() {}}
 	defer func() { p.release() }()
@@ -81,7 +82,7 @@ func ProvisionBot(ctx context.Context, options ProvisionOptions) error {
 			return err
 		}
 		if p.Check && (step.Status == WireDrift || step.Status == WireTodo) {
-			outcome = ErrNotReady
+			outcome = errNotReady
 		}
 	}
 	return outcome

@@ -80,7 +80,7 @@ func (k keeper) proveBot(ctx context.Context, plan *plannedBot) (w *workshop.Wor
 		return nil, nil, err
 	}
 	proof.Purpose, proof.Time = plan.Purpose, time.Now().UTC().Truncate(time.Second)
-	if err = proof.Keep(plan.declaration); err != nil && w != nil {
+	if err = plan.declaration.KeepProof(proof); err != nil && w != nil {
 		return nil, nil, errors.Join(err, w.Close())
 	}
 	return w, proof, err

@@ -54,8 +54,8 @@ type WireStep struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// ErrDrift means that a check found a host not as it was wired.
-var ErrDrift = errors.New("the wiring has drifted")
+// errDrift means that a check found a host not as it was wired.
+var errDrift = errors.New("the wiring has drifted")
 
 // wirer is one run of Wire or Unwire.
 type wirer struct {
@@ -119,7 +119,7 @@ func (w *wirer) run(ctx context.Context, stages []wireStage) error {
 		}
 	}
 	if w.drifted {
-		return ErrDrift
+		return errDrift
 	}
 	return nil
 }

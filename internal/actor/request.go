@@ -13,15 +13,15 @@ const (
 	requestType = "sequester/request/v1"
 	// MaxRequest bounds a device's request.
 	MaxRequest = 2048
-	// NonceSize is in bytes.
-	NonceSize = 32
+	// nonceSize is in bytes.
+	nonceSize = 32
 )
 
 // Request is a device's question. Its text is the type line and the lines key, nonce,
 // scope and params, and then a line signature over all of those.
 type Request struct {
 	Key   Key
-	Nonce [NonceSize]byte
+	Nonce [nonceSize]byte
 	Scope string
 	// Params is JSON, on one line of printable ASCII.
 	Params string
@@ -60,13 +60,13 @@ func ParseRequest(data []byte) (Request, error) {
 	}
 	var r Request
 	r.Key = Key(take("key"))
-	nonce, isNonce := unhex(take("nonce"), NonceSize)
+	nonce, isNonce := unhex(take("nonce"), nonceSize)
 	r.Scope, r.Params = take("scope"), take("params")
 	signature, isSignature := unhex(take("signature"), ed25519.SignatureSize)
 	if !ok || !isNonce || !isSignature || rest != "" {
 		return Request{}, malformed
 	}
-	if r.Nonce = [NonceSize]byte(nonce); !r.Key.Signed([]byte(r.signedText()), signature) {
+	if r.Nonce = [nonceSize]byte(nonce); !r.Key.Signed([]byte(r.signedText()), signature) {
 		return Request{}, problem.Input("the request is not signed by its key").Hint("docs/permits.md has the format")
 	}
 	return r, nil

@@ -28,8 +28,7 @@ const (
 	versionLabel = "sequester.runtime.version"
 )
 
-// DefaultMaxSize is the default of ImportOptions.MaxSize.
-const DefaultMaxSize = 8 << 30
+const defaultMaxSize = 8 << 30
 
 // ImportOptions name an image.
 type ImportOptions struct {
@@ -42,7 +41,7 @@ type ImportOptions struct {
 	Digest  string
 	Version string // the Task Host's, in place of the image's label
 	Entry   string // a program's absolute path, in place of the image's entrypoint
-	MaxSize int64  // bytes in the files of all layers
+	MaxSize int64  // bytes in the files of all layers; 8 GiB by default
 	// CredentialHelpers lets the programs named in Docker's config be run.
 	CredentialHelpers bool
 }
@@ -78,7 +77,7 @@ func (s *Store) importImage(ctx context.Context, opts ImportOptions) (*Runtime, 
 		return nil, err
 	}
 	defer work.discard()
-	files, err := unpack(ctx, image, work.path(), cmp.Or(opts.MaxSize, DefaultMaxSize))
+	files, err := unpack(ctx, image, work.path(), cmp.Or(opts.MaxSize, defaultMaxSize))
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -130,7 +131,7 @@ func TestPruneKeepsWhatIsOpenPinnedOrRecent(t *testing.T) {
 	if len(pruned.Removed) != 1 || pruned.Removed[0].Name != "stale" || len(pruned.InUse) != 1 || pruned.InUse[0].Name != "open" {
 		t.Errorf("pruned = %+v", pruned)
 	}
-	if _, err := store.Get(all["stale"].Digest); !errors.Is(err, runtimes.ErrNotFound) {
+	if _, err := store.Get(all["stale"].Digest); err == nil || !strings.Contains(err.Error(), "no such runtime") {
 		t.Errorf("a pruned runtime: %v", err)
 	}
 	all["open"].Close()

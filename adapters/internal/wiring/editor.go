@@ -98,8 +98,8 @@ func Undo(name string, formats []document.Format) Step {
 // Keys returns what TakeKey has found. The caller must keep them safe before Commit.
 func (e *Editor) Keys() []Key { return e.keys }
 
-// Holding returns the open files in which a text will be.
-func (e *Editor) Holding(text string) (paths []string) {
+// holding returns the open files in which a text will be.
+func (e *Editor) holding(text string) (paths []string) {
 	for _, f := range e.files {
 		if bytes.Contains(f.doc.Bytes(), []byte(text)) {
 			paths = append(paths, f.Path)
@@ -112,8 +112,8 @@ func (e *Editor) edited() []*File {
 	return slices.DeleteFunc(slices.Clone(e.files), func(f *File) bool { return !f.changed() })
 }
 
-// CheckWritable refuses what Commit would, for a caller that has more to do before that.
-func (e *Editor) CheckWritable() error {
+// checkWritable refuses what Commit would, for a caller that has more to do before that.
+func (e *Editor) checkWritable() error {
 	for _, f := range e.edited() {
 		if err := f.disk.checkReplaceable(); err != nil {
 			return err
@@ -125,7 +125,7 @@ func (e *Editor) CheckWritable() error {
 // Commit writes the files that were edited, each whole, and each after its backup. The
 // record goes first, so that whatever part is written can be undone.
 func (e *Editor) Commit() error {
-	if err := e.CheckWritable(); err != nil {
+	if err := e.checkWritable(); err != nil {
 		return err
 	}
 	edited := e.edited()

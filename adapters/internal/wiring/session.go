@@ -19,7 +19,7 @@ import (
 
 // Session wires or unwires one host for the user of this process.
 type Session struct {
-	*Editor
+	editor  *Editor
 	host    Host
 	formats []document.Format
 	target  Target
@@ -30,6 +30,16 @@ func NewSession(host Host, formats []document.Format, user User, dir string) (*S
 	editor, err := NewEditor(dir)
 	return &Session{editor, host, formats, Target{User: user}}, err
 }
+
+// Keys returns the providers' keys that Plan took out of the files. The caller must keep
+// them safe before Commit.
+func (s *Session) Keys() []Key { return s.editor.Keys() }
+
+// CheckWritable refuses what Commit would.
+func (s *Session) CheckWritable() error { return s.editor.checkWritable() }
+
+// Commit writes what was planned.
+func (s *Session) Commit() error { return s.editor.Commit() }
 
 // APIs are the provider formats that the host speaks, the default first.
 func (s *Session) APIs() []string { return s.host.About().APIs }
@@ -65,7 +75,7 @@ func (s *Session) Plan(hook, mcp []string, broker *Broker) (planned []Planned) {
 	s.target.Hook, s.target.MCP, s.target.Broker = hook, mcp, broker
 	steps := s.host.Steps(s.target)
 	for i, step := range append(steps, Undo("leftovers", s.formats), Step{"secrets", s.checkSecrets}) {
-		outcome, err := s.Run(step)
+		outcome, err := s.editor.Run(step)
 		if planned = append(planned, Planned{step.Name, outcome, err, i >= len(steps)}); err != nil {
 			break
 		}
@@ -93,8 +103,8 @@ func (s *Session) checkSecrets(e *Editor) error {
 // PlanUndo takes back, in memory, all that is on record.
 func (s *Session) PlanUndo() Planned {
 	step := Undo("files", s.formats)
-	outcome, err := s.Run(step)
-	for _, path := range s.Holding(" hook " + s.host.About().Name + " --identity ") {
+	outcome, err := s.editor.Run(step)
+	for _, path := range s.editor.holding(" hook " + s.host.About().Name + " --identity ") {
 		outcome.Notes = append(outcome.Notes, path+" has an altered copy of the hook, which will deny every tool until you delete it")
 	}
 	return Planned{Name: step.Name, Outcome: outcome, Err: err}

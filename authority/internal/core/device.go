@@ -13,7 +13,7 @@ const permitLife = 30 * time.Second
 
 // DeviceRequest is a signed request of a device that this authority knows.
 type DeviceRequest struct {
-	*Caller
+	caller  *Caller
 	request actor.Request
 }
 
@@ -34,29 +34,29 @@ func (a *Authority) ReadDeviceRequest(signed []byte) (*DeviceRequest, error) {
 // the device. A nonce gets one answer. Anyone who has seen a request can send it again, so
 // a replay is actor.ErrReplayed and records nothing. Only then may admit turn it away.
 func (r *DeviceRequest) Answer(ctx context.Context, admit func(*Caller) error) (permit uint64, _ actor.Decision, err error) {
-	a, asked := r.authority, r.authority.now()
-	record := actor.PermitRecord{Key: r.key, Request: r.request.Digest(), Nonce: r.request.NonceDigest()}
+	a, asked := r.caller.authority, r.caller.authority.now()
+	record := actor.PermitRecord{Key: r.caller.key, Request: r.request.Digest(), Nonce: r.request.NonceDigest()}
 	replayed := problem.Refused("%w", actor.ErrReplayed).Hint("have the device ask again, with a new nonce")
 
-	if _, busy := r.member.asking.LoadOrStore(record.Nonce, true); busy {
+	if _, busy := r.caller.member.asking.LoadOrStore(record.Nonce, true); busy {
 		return 0, actor.Decision{}, replayed
 	}
-	defer r.member.asking.Delete(record.Nonce)
+	defer r.caller.member.asking.Delete(record.Nonce)
 	if used, err := a.options.Log.Get(record.UsedNonce().Key); err != nil {
 		return 0, actor.Decision{}, err
 	} else if used != nil {
 		return 0, actor.Decision{}, replayed
 	}
-	if err := admit(r.Caller); err != nil {
+	if err := admit(r.caller); err != nil {
 		return 0, actor.Decision{}, err
 	}
 
-	q := r.prepare(actor.Call{Via: actor.ViaDevice, Scope: r.request.Scope, Input: []byte(r.request.Params)})
+	q := r.caller.prepare(actor.Call{Via: actor.ViaDevice, Scope: r.request.Scope, Input: []byte(r.request.Params)})
 	q.follow = func(c *change, d actor.Decision) {
 		// A device has no clock, and counts the life from when it made its nonce.
 		record.Allowed, record.Reason, record.Expires = d.Allowed, d.Reason, c.at.Unix()+int64((permitLife+max(0, c.at.Sub(asked))).Seconds())
 		c.records, c.values = append(c.records, record), append(c.values, record.UsedNonce())
 	}
-	decision, err := r.decide(ctx, q)
+	decision, err := r.caller.decide(ctx, q)
 	return decision.Entry + 1, decision, err
 }

@@ -26,14 +26,14 @@ type Rule struct {
 
 // At returns r, or the revocation that it suspended once it has expired.
 func (r Rule) At(now time.Time) Rule {
-	if r.Suspends && !r.LiveAt(now) {
+	if r.Suspends && !r.liveAt(now) {
 		return Rule{Scope: r.Scope, Revoked: true}
 	}
 	return r
 }
 
-// LiveAt reports whether r is a grant that has not expired.
-func (r Rule) LiveAt(now time.Time) bool {
+// liveAt reports whether r is a grant that has not expired.
+func (r Rule) liveAt(now time.Time) bool {
 	return !r.Revoked && (r.Expires.IsZero() || now.Before(r.Expires))
 }
 
@@ -124,7 +124,7 @@ func (s *Set) Find(scope actor.Scope, now time.Time) (Rule, actor.Reason) {
 		switch r = r.At(now); {
 		case r.Revoked:
 			revocations = append(revocations, r)
-		case r.LiveAt(now):
+		case r.liveAt(now):
 			grants = append(grants, r)
 		default:
 			why = actor.ScopeExpired

@@ -82,8 +82,8 @@ func (c *Call) pass(handle func(*Call) error) error {
 // Body returns the whole body.
 func (c *Call) Body() ([]byte, error) { return c.ReadBody(c.route.MaxBody) }
 
-// SendJSON answers with status 200.
-func (c *Call) SendJSON(v any) error {
+// sendJSON answers with status 200.
+func (c *Call) sendJSON(v any) error {
 	data, err := json.Marshal(v)
 	if err == nil {
 		c.W.Send("application/json", append(data, '\n'))

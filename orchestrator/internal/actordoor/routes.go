@@ -42,7 +42,7 @@ func (d *Door) pair(c *Call) error {
 	if err != nil {
 		return err
 	}
-	return c.SendJSON(pairing)
+	return c.sendJSON(pairing)
 }
 
 func whoAmI(c *Call) error {
@@ -50,7 +50,7 @@ func whoAmI(c *Call) error {
 	if err != nil {
 		return err
 	}
-	return c.SendJSON(identity)
+	return c.sendJSON(identity)
 }
 
 func hook(c *Call) error {
@@ -62,7 +62,7 @@ func hook(c *Call) error {
 	if err != nil {
 		return err
 	}
-	return c.SendJSON(decision)
+	return c.sendJSON(decision)
 }
 
 func recall(c *Call) error {
@@ -74,7 +74,7 @@ func recall(c *Call) error {
 	if err != nil {
 		return err
 	}
-	return c.SendJSON(actor.Recollection{Memories: memories, Context: actor.BriefingWithin(memories, int(cmp.Or(limit, actor.MaxBriefing)))})
+	return c.sendJSON(actor.Recollection{Memories: memories, Context: actor.BriefingWithin(memories, int(cmp.Or(limit, actor.MaxBriefing)))})
 }
 
 func (d *Door) mcp(c *Call) error {

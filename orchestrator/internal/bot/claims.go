@@ -19,7 +19,7 @@ const usualCredentials = ".ssh .gnupg .aws .config/gh"
 // mounts count only for what d does not name: the runtime, and the Task Host's config, whose
 // files lie in scratch.
 func Claims(d *Declaration, mounts []isolation.Mount, scratch string, settings *config.Bots) (*probes.Claims, error) {
-	siblings, err := d.Siblings()
+	siblings, err := d.siblings()
 	if err != nil {
 		return nil, err
 	}

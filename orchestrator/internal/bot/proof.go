@@ -57,8 +57,8 @@ func (p *Proof) Err() error {
 	return err
 }
 
-// Keep makes p the last proof of d.
-func (p *Proof) Keep(d *Declaration) error {
+// KeepProof makes p the last one.
+func (d *Declaration) KeepProof(p *Proof) error {
 	p.Version, p.Bot, p.Declaration = proofVersion, d.Name, d.Digest()
 	data, err := json.MarshalIndent(p, "", "  ")
 	if err != nil {

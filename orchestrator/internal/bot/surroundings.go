@@ -16,7 +16,7 @@ import (
 
 // checkSurroundings notes what the config, the file system and the other bots contradict.
 func (r *reading) checkSurroundings(settings *config.Bots) error {
-	siblings, err := r.Siblings()
+	siblings, err := r.siblings()
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (d *Declaration) CheckFolder() error {
 	if err != nil {
 		return err
 	}
-	siblings, err := d.Siblings()
+	siblings, err := d.siblings()
 	if err != nil {
 		return err
 	}
@@ -60,10 +60,10 @@ func (r *reading) checkFootprint(settings *config.Bots, siblings []*Declaration)
 	}
 }
 
-// Siblings returns the other bots as they were provisioned, since only so can they run. Until
+// siblings returns the other bots as they were provisioned, since only so can they run. Until
 // d is provisioned itself, those that are only declared count too. So a mistake in a new bot
 // never stops an old one.
-func (d *Declaration) Siblings() ([]*Declaration, error) {
+func (d *Declaration) siblings() ([]*Declaration, error) {
 	records, err := d.site.records()
 	if err != nil {
 		return nil, err

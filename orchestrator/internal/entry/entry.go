@@ -49,15 +49,10 @@ type Verdict struct{ receipt.Statement }
 func (*Verdict) Type() string { return verdictType }
 
 // Unknown is an entry of a type that a later program wrote.
-type Unknown struct{ data []byte }
+type Unknown struct{ typeLine string }
 
 // Type implements Entry.
-func (u *Unknown) Type() string { return typeOf(u.data) }
-
-// Has reports whether one of the entry's lines is "name value".
-func (u *Unknown) Has(name, value string) bool {
-	return bytes.Contains(u.data, []byte("\n"+name+" "+value+"\n"))
-}
+func (u *Unknown) Type() string { return u.typeLine }
 
 // Marshal returns the one encoding of r.
 func Marshal(r Record) []byte {
@@ -82,7 +77,7 @@ func Parse(data []byte) (Entry, error) {
 	}
 	r := newRecord(typeLine)
 	if r == nil {
-		return &Unknown{bytes.Clone(data)}, nil
+		return &Unknown{typeLine}, nil
 	}
 	c := codec{reading: true, rest: string(data[len(typeLine)+1:])}
 	if c.record(r); c.err == nil && c.rest != "" {

@@ -50,8 +50,8 @@ func ReadRecord(path string) (*Record, error) {
 // Paths returns the files, sorted.
 func (r *Record) Paths() []string { return slices.Sorted(maps.Keys(r.Files)) }
 
-// Owns reports whether a file is there and holds what was written.
-func (r *Record) Owns(path string) bool {
+// owns reports whether a file is there and holds what was written.
+func (r *Record) owns(path string) bool {
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
@@ -62,7 +62,7 @@ func (r *Record) Owns(path string) bool {
 // Foreign reports whether something that is not ours is at path.
 func (r *Record) Foreign(path string) bool {
 	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist) && !r.Owns(path)
+	return !errors.Is(err, fs.ErrNotExist) && !r.owns(path)
 }
 
 // Put writes a file, which must not be foreign.
@@ -83,7 +83,7 @@ func (r *Record) Put(path string, data []byte) error {
 
 // Drop removes a file if it is ours, and forgets it in any case.
 func (r *Record) Drop(path string) error {
-	if r.Owns(path) {
+	if r.owns(path) {
 		if err := os.Remove(path); err != nil {
 			return err
 		}
