@@ -59,9 +59,9 @@ type envelope struct {
 }
 
 func (e envelope) text(f frame) []byte {
-	text := []byte("sequester/request/v1\n")
+	text := []byte("sequester/worker-request/v1\n")
 	if e.request != nil {
-		text = fmt.Appendf(nil, "sequester/reply/v1\nrequest %x\n", e.request[:])
+		text = fmt.Appendf(nil, "sequester/worker-reply/v1\nrequest %x\n", e.request[:])
 	}
 	part := sha256.Sum256(f.part)
 	return fmt.Appendf(text, "from %s\nto %s\ncall %x\nmessage %x\nsize %d\noffset %d\npart %x\n",

@@ -33,11 +33,11 @@ func TestSignedTextsAreFixed(t *testing.T) {
 	zeros := func(n int) string { return strings.Repeat("00", n) }
 	rest := "from UA\nto UB\ncall 01" + zeros(15) + "\nmessage 02" + zeros(31) +
 		"\nsize 9\noffset 6\npart ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad\n"
-	if got := string(e.text(f)); got != "sequester/request/v1\n"+rest {
+	if got := string(e.text(f)); got != "sequester/worker-request/v1\n"+rest {
 		t.Errorf("got %s", got)
 	}
 	e.request = &digest{3}
-	if got := string(e.text(f)); got != "sequester/reply/v1\nrequest 03"+zeros(31)+"\n"+rest {
+	if got := string(e.text(f)); got != "sequester/worker-reply/v1\nrequest 03"+zeros(31)+"\n"+rest {
 		t.Errorf("got %s", got)
 	}
 	if got := fmt.Sprintf("%x", f.marshal()); got != "01"+zeros(15)+"02"+zeros(31)+"00000009"+"00000006"+zeros(64)+"616263" {
