@@ -25,6 +25,7 @@ func reviewCommand() *cobra.Command {
 		if options.Range, err = rangeArgument(args); err != nil {
 			return err
 		}
+		putOffFirstCollection()
 		status := newProgress()
 		options.Progress, options.OnWait = status.show, status.waiting
 		result, err := orchestrator.Review(cmd.Context(), options)
