@@ -30,6 +30,8 @@ const (
 	doorPort = 8787
 	route    = "/sequester/v1/hook"
 
+	shellPath = "/bin/sh"
+
 	maxBytes = 8 << 20
 	denied   = 2 // the exit code that every host takes for a refusal
 )
@@ -41,7 +43,7 @@ func init() {
 		os.Exit(run(doorPort, Patience, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	case os.Args[0] == WorkPath:
 		os.Exit(run(doorPort, WorkPatience, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
-	case os.Args[0] == "/bin/sh" || os.Args[0] == "sh":
+	case os.Args[0] == shellPath || os.Args[0] == "sh":
 		standInForShell(os.Args[1:])
 	}
 }
@@ -49,10 +51,19 @@ func init() {
 // standInForShell serves a host that starts its hooks with sh -c.
 func standInForShell(args []string) {
 	if len(args) == 2 && (args[0] == "-c" || args[0] == "-lc") && args[1] == Path {
+		if isSameFile(shellPath, Path) { // Starting it would only repeat this process's start.
+			os.Exit(run(doorPort, Patience, nil, os.Stdin, os.Stdout, os.Stderr))
+		}
 		_ = syscall.Exec(Path, []string{Path}, nil) // It returns only to fail.
 	}
 	_, _ = io.WriteString(os.Stderr, "sequester: this sandbox has no shell, and the hook did not start\n")
 	os.Exit(denied)
+}
+
+func isSameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 type answer struct {
