@@ -2,7 +2,10 @@ package orchestrator
 
 import (
 	"context"
+	"errors"
+	"os"
 	"sync"
+	"time"
 
 	"github.com/sequester/sequester/isolation/runtimes"
 	"github.com/sequester/sequester/orchestrator/internal/home"
@@ -49,13 +52,8 @@ func (j *job) openEarly(ctx context.Context) {
 	})
 }
 
-// launchEarly waits for the ledger first, so that a wait for another process
-// does not use up the sandbox's time.
 func (j *job) launchEarly(ctx context.Context) {
 	j.early.cell = inBackground(func() (*cell, error) {
-		if _, err := j.engine.journal(); err != nil {
-			return nil, err
-		}
 		boundary, err := j.furnish()
 		if err == nil {
 			err = j.reserveShell(&boundary)
@@ -63,8 +61,34 @@ func (j *job) launchEarly(ctx context.Context) {
 		if err != nil {
 			return nil, err
 		}
-		return launchCell(ctx, j.settings, j.workspace, j.packetDir, j.candidate.GitDir, boundary)
+		return j.besideLedger(func() (*cell, error) {
+			return launchCell(ctx, j.settings, j.workspace, j.packetDir, j.candidate.GitDir, boundary)
+		})
 	})
+}
+
+// besideLedger launches while the ledger opens. A wait for another process must not
+// use up the sandbox's time, so after one it launches afresh.
+func (e engine) besideLedger(launch func() (*cell, error)) (*cell, error) {
+	const patience = 250 * time.Millisecond
+	opened := make(chan error, 1)
+	go func() {
+		_, err := e.journal()
+		opened <- err
+	}()
+	c, err := launch()
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-opened: // The job meets a failure itself.
+		return c, nil
+	case <-time.After(patience):
+	}
+	if err := errors.Join(c.close(), os.Remove(c.contextDir), <-opened); err != nil {
+		return nil, err
+	}
+	return launch()
 }
 
 // close ends what was started, used or not.

@@ -53,3 +53,24 @@ func TestNoCommandWaitsForADaemonWhoseSocketIsGone(t *testing.T) {
 	d.stop()
 	w.run(0, "review")
 }
+
+func TestReviewHoldsNoSandboxWhileItWaitsForTheLedger(t *testing.T) {
+	w := newWorld(t)
+	w.configure(oneModel)
+	holder := w.stallAfter()
+	contexts := func() int {
+		found, err := filepath.Glob(filepath.Join(w.state, "running", "*", "context"))
+		w.must(err)
+		return len(found)
+	}
+	waiter := w.startReview("--host", "checks")
+	waiter.says("waiting for its turn")
+	w.eventually("it has built its packet", func() bool {
+		built, _ := filepath.Glob(filepath.Join(w.state, "running", "*", "packet", "manifest.json"))
+		return len(built) == 2
+	})
+	w.eventually("only the holder has a sandbox", func() bool { return contexts() == 1 })
+	w.must(holder.Process.Signal(os.Interrupt))
+	holder.exits(3)
+	waiter.concludes(0, "checked", "no_model")
+}
