@@ -4,6 +4,7 @@ package bench
 
 import (
 	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"io"
@@ -38,6 +39,7 @@ var helpers = map[string]func(args []string) error{"build-packet": buildPacket, 
 func TestMain(m *testing.M) {
 	tasks := adapters.Tasks()
 	tasks[probes.TaskName], tasks[transferTask] = probes.Task, transfer
+	tasks[idleTask] = func(context.Context, []byte) ([]byte, error) { return nil, nil }
 	isolation.Main(tasks)
 	if len(os.Args) > 2 && helpers[os.Args[1]] != nil {
 		exitOn(helpers[os.Args[1]](os.Args[2:]))

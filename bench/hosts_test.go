@@ -52,6 +52,10 @@ func BenchmarkHostReview(b *testing.B) {
 	if hosts == "" {
 		b.Fatal("SEQUESTER_TEST_HOSTS is not set; run make bench")
 	}
+	idleHook := filepath.Join(b.TempDir(), "idlehook")
+	if output, err := exec.Command("go", "build", "-o", idleHook, "./testdata/idlehook").CombinedOutput(); err != nil {
+		b.Fatalf("%v\n%s", err, output)
+	}
 	// On this PATH, only the installed copies can be found.
 	tools := b.TempDir()
 	for _, name := range []string{"git", "bwrap"} {
@@ -63,8 +67,9 @@ func BenchmarkHostReview(b *testing.B) {
 
 	for _, name := range []string{"claude", "codex"} {
 		model := provider.Start(b, readsAndApproves(b, name))
-		took := medians(21, sequestered(b, name, model), unsequestered(b, name, model))
+		took := medians(21, sequestered(b, name, model), unsequestered(b, name, model, ""), unsequestered(b, name, model, idleHook))
 		ratioRow(name+" review / the same run without Sequester", took[0], took[1], 1.3)
+		peerRow("floor: that run with hooks that do nothing / with none", took[2], took[1])
 	}
 }
 
@@ -100,9 +105,10 @@ func sequestered(b *testing.B, host string, model *provider.Server) func() time.
 	return warmed(b, env, "", *sequester, "review", "-C", repo.Dir, "--host", host, "--model", hostModel, "--again")
 }
 
-// unsequestered runs the program with the same config and arguments, but with no
-// hooks, and straight at the provider. Bubblewrap only puts the files in place.
-func unsequestered(b *testing.B, host string, model *provider.Server) func() time.Duration {
+// unsequestered runs the program with the same config and arguments, but straight at
+// the provider, and with hook in place of ours, or with none. Bubblewrap only puts the
+// files in place.
+func unsequestered(b *testing.B, host string, model *provider.Server, hook string) func() time.Duration {
 	source, err := adapters.Find(b.Context(), host)
 	mustPass(b, err)
 	store, err := runtimes.Open(runtimes.Options{Dir: b.TempDir()})
@@ -120,7 +126,10 @@ func unsequestered(b *testing.B, host string, model *provider.Server) func() tim
 
 	argv := strings.Fields("bwrap --unshare-pid --new-session --proc /proc --dev /dev --tmpfs /tmp --tmpfs /home/peer --dir /work --chdir /work")
 	for _, mount := range boundary.Mounts {
-		if !slices.Contains([]string{"managed-settings.json", "requirements.toml"}, filepath.Base(mount.Target)) {
+		if hook != "" && (mount.Target == "/sequester/hook" || mount.Target == "/bin/sh") {
+			mount.Source = hook
+		}
+		if hook != "" || !slices.Contains([]string{"managed-settings.json", "requirements.toml"}, filepath.Base(mount.Target)) {
 			argv = append(argv, "--ro-bind", mount.Source, mount.Target)
 		}
 	}
