@@ -4,13 +4,21 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sequester/sequester/internal/flock"
 )
 
 // workspacePrefix marks what a sweep may delete. The state folder may be one in
 // which the user keeps other things.
-const workspacePrefix = "sequester-run-"
+const (
+	workspacePrefix = "sequester-run-"
+	// busy is how many workspaces a process may have open and still sweep. A sweep tries
+	// every one's lock, which would make a daemon's work grow with the square of its jobs.
+	busy = 32
+)
+
+var openWorkspaces atomic.Int64
 
 // Workspace is a folder for one run's packet and scratch files. It is locked
 // while in use, so that the next run can remove one that a kill left behind.
@@ -29,7 +37,9 @@ func (s State) NewWorkspace() (*Workspace, error) {
 		return nil, s.unusable(err)
 	}
 	defer parent.Close()
-	sweep(parent)
+	if openWorkspaces.Load() < busy {
+		sweep(parent)
+	}
 
 	path, err := os.MkdirTemp(parent.Name(), workspacePrefix)
 	if err != nil {
@@ -39,6 +49,7 @@ func (s State) NewWorkspace() (*Workspace, error) {
 	if err != nil {
 		return nil, s.unusable(err)
 	}
+	openWorkspaces.Add(1)
 	return &Workspace{dir: dir}, nil
 }
 
@@ -64,8 +75,15 @@ func WriteForSandbox(path string, data []byte) error {
 
 // Close removes the workspace. What it cannot remove, the next run sweeps.
 func (w *Workspace) Close() {
-	_ = os.RemoveAll(w.Path())
-	_ = w.dir.Close()
+	if remove(w.dir) == nil {
+		openWorkspaces.Add(-1)
+	}
+}
+
+// remove fails only if dir was closed already.
+func remove(dir *os.File) error {
+	_ = os.RemoveAll(dir.Name())
+	return dir.Close()
 }
 
 func sweep(parent *os.File) {
@@ -75,7 +93,7 @@ func sweep(parent *os.File) {
 			continue
 		}
 		if dir, err := flock.Folder(filepath.Join(parent.Name(), name), flock.Exclusive|flock.NoWait); err == nil {
-			(&Workspace{dir: dir}).Close()
+			_ = remove(dir)
 		}
 	}
 }
