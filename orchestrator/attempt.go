@@ -71,9 +71,23 @@ func (j *job) probe(ctx context.Context) (err error) {
 	return nil
 }
 
-func (j *job) reserveAttempt(context.Context) (err error) {
-	j.attempt, err = j.journal.Reserve(j.evidence, j.settings.Caps())
-	return j.evidence.NoteRefusal(err)
+// attempt is one that is reserved, in this process's ledger or in that of a worker's daemon.
+type attempt interface {
+	door.Attempt
+	RecordTest(evidence.TestResult) error
+	EarlierFindings() ([]review.Finding, error)
+}
+
+func (j *job) reserveAttempt(context.Context) error {
+	reserved, err := j.journal.Reserve(j.evidence, j.settings.Caps())
+	if err != nil {
+		return j.evidence.NoteRefusal(err)
+	}
+	j.attempt = reserved
+	for i, seat := range reserved.Seats() {
+		j.seats[i].attempt = seat
+	}
+	return nil
 }
 
 // runChecks comes before the model, which therefore cannot sway it.
@@ -166,7 +180,7 @@ func (j *job) hostBrief(prompt string) review.Brief {
 
 // layEarlierFindings puts the lineage's earlier findings beside the packet.
 func (j *job) layEarlierFindings() ([]review.Finding, error) {
-	earlier, err := j.journal.EarlierFindings(j.evidence)
+	earlier, err := j.attempt.EarlierFindings()
 	if len(earlier) == 0 {
 		return nil, err
 	}

@@ -23,11 +23,15 @@ func (j *job) reserveShell(boundary *isolation.Boundary) error {
 
 // offerTerminal is for as long as the model's Task Host runs.
 func (j *job) offerTerminal() (withdraw func()) {
+	recorder, hasLedger := j.attempt.(berths.Recorder)
+	if !hasLedger {
+		return func() {}
+	}
 	name := j.id
 	if panel := j.evidence.SeatOf; panel != "" {
 		name = panel + "/" + j.settings.Reviewer
 	}
-	return j.berths.Offer(berths.Place{Name: name, Kind: berths.Review, Identity: j.cell.Identity(), Recorder: j.attempt, Shell: j.openShell})
+	return j.berths.Offer(berths.Place{Name: name, Kind: berths.Review, Identity: j.cell.Identity(), Recorder: recorder, Shell: j.openShell})
 }
 
 func (j *job) openShell(ctx context.Context, rows, cols uint16) (berths.PTY, error) {

@@ -23,6 +23,8 @@ type engine struct {
 	conceal func(string) string
 	// berths is nil unless this is a daemon that offers terminals.
 	berths *berths.Registry
+	// crew is nil unless this is a daemon that has workers.
+	crew *crew
 }
 
 // order is a request for one job. Whoever made it has checked the asker's rights.

@@ -45,7 +45,7 @@ func openInBackground(ctx context.Context, state home.State, onWait func()) (ope
 
 func (j *job) openEarly(ctx context.Context) {
 	j.early.runtime = inBackground(func() (*runtimes.Runtime, error) {
-		if model := j.settings.Model; model == nil || model.Outside == nil {
+		if model := j.settings.Model; model == nil || model.Outside == nil || j.goesToWorker() {
 			return nil, nil
 		}
 		return openRuntime(ctx, j.state, j.settings)

@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"cmp"
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,8 +40,11 @@ type job struct {
 	brief     *brief.Brief
 	cell      *cell
 	shell     *toolchain.SpareShell
-	attempt   *journal.Attempt
+	attempt   attempt
 	rig       rig
+	// writeCommit writes every file of the commit, for a test that is given those.
+	writeCommit func(context.Context, io.Writer) error
+	leaveRoom   func()
 	// seats are the members of its panel, if it has one.
 	seats []*job
 }
@@ -54,7 +58,7 @@ func checkLineage(name string) error {
 }
 
 func (e engine) newJob(o order) (j *job, err error) {
-	j = &job{engine: e, order: o, endTurn: func() {}}
+	j = &job{engine: e, order: o, endTurn: func() {}, leaveRoom: func() {}}
 	if j.workspace, err = j.state.NewWorkspace(); err != nil {
 		return nil, err
 	}
@@ -69,6 +73,7 @@ func (j *job) close() {
 	j.endTurn()
 	j.early.close()
 	j.closeSeats()
+	j.leaveRoom()
 	if j.candidate != nil {
 		_ = j.candidate.Close()
 	}
@@ -82,6 +87,7 @@ func (j *job) resolveCommit(ctx context.Context) (err error) {
 	j.progress("resolving the commit")
 	j.source.ScratchDir = j.workspace.Path()
 	j.candidate, err = packets.Resolve(ctx, j.source)
+	j.writeCommit = j.candidate.WriteCopy
 	return err
 }
 
@@ -93,14 +99,12 @@ func (j *job) buildPacket(ctx context.Context) (err error) {
 			Dir: j.packetDir, CacheDir: j.state.Cache(), Filter: j.settings.Filter, Private: true,
 		})
 	}
+	if err == nil {
+		err = j.readDiff()
+	}
 	if err != nil {
 		return err
 	}
-	diff, err := os.ReadFile(filepath.Join(j.packet.Dir, packets.DiffName))
-	if err != nil {
-		return err
-	}
-	j.diff = string(diff)
 
 	c, repository := j.candidate, cmp.Or(j.repository, j.settings.RepositoryName(j.candidate))
 	j.evidence = &evidence.Evidence{
@@ -116,6 +120,12 @@ func (j *job) buildPacket(ctx context.Context) (err error) {
 		j.evidence.Admission.Uploaded, j.evidence.Lineage.Submitter = true, j.uploader()
 	}
 	return nil
+}
+
+func (j *job) readDiff() error {
+	diff, err := os.ReadFile(filepath.Join(j.packet.Dir, packets.DiffName))
+	j.diff = string(diff)
+	return err
 }
 
 // lineageName falls back on the base where the change has no name of its own.

@@ -45,17 +45,17 @@ func (j *job) newSeat(member *config.Settings) (seat *job, err error) {
 
 // withSeats returns a step that the job and each of its seats take at the same time.
 // None is stopped because another fails: an objection on its way must be heard.
-func (j *job) withSeats(step func(*job, context.Context) error) func(context.Context) error {
+func (j *job) withSeats(take func(*job, context.Context) error) step {
 	return func(ctx context.Context) error {
 		errs := make([]error, len(j.seats))
 		var seats sync.WaitGroup
 		for i, seat := range j.seats {
 			seats.Go(func() {
 				defer contain(&errs[i])
-				errs[i] = step(seat, ctx)
+				errs[i] = take(seat, ctx)
 			})
 		}
-		err := step(j, ctx)
+		err := take(j, ctx)
 		seats.Wait()
 		return cmp.Or(err, cmp.Or(errs...))
 	}
@@ -64,8 +64,8 @@ func (j *job) withSeats(step func(*job, context.Context) error) func(context.Con
 // runModels tells each member what a single reviewer would be told, and nothing of
 // the others.
 func (j *job) runModels(ctx context.Context) error {
-	for i, attempt := range j.attempt.Seats() {
-		j.seats[i].attempt, j.seats[i].evidence.Checks = attempt, j.evidence.Checks
+	for _, seat := range j.seats {
+		seat.evidence.Checks = j.evidence.Checks
 	}
 	err := j.withSeats((*job).runModel)(ctx)
 	for _, seat := range j.seats {

@@ -101,13 +101,7 @@ func (o ReviewOptions) order(ctx context.Context) (order, error) {
 }
 
 func (j *job) review(ctx context.Context) (*journal.Record, error) {
-	if err := j.resolveCommit(ctx); err != nil {
-		return nil, err
-	}
-	if !j.shared { // A wait for another job would use up the sandbox's time.
-		j.launchEarly(ctx)
-	}
-	if err := j.buildPacket(ctx); err != nil {
+	if err := j.pack(ctx); err != nil {
 		return nil, err
 	}
 	if err := j.inOrder(ctx, j.openJournal, j.matchAssignment, j.takeTurn, j.checkAssignment, j.nameAuthors); err != nil {
@@ -120,31 +114,54 @@ func (j *job) review(ctx context.Context) (*journal.Record, error) {
 		return stored, err
 	}
 
-	err := j.inOrder(ctx,
-		j.seatPanel,
-		j.withSeats((*job).admit),
-		j.checkQualified,
-		j.checkCaps,
-		j.withSeats((*job).launch),
-		j.withSeats((*job).probe),
-		j.rigTests,
-		j.reserveAttempt,
-		j.runChecks,
-		j.runTests,
-		j.runModels,
-		j.followUp,
-	)
-	j.tearDown()
-	if err != nil {
+	steps := []step{j.seatPanel, j.withSeats((*job).admit), j.checkQualified, j.checkCaps, j.inSandboxes(j.reserveAttempt), j.followUp}
+	if j.goesToWorker() { // The worker takes the steps in between.
+		steps = []step{j.seatPanel, j.checkCaps, j.delegate, j.followUp}
+	}
+	if err := j.inOrder(ctx, steps...); err != nil {
 		return nil, err
 	}
 	j.concealPaths()
 	return j.journal.Conclude(j.evidence)
 }
 
+func (j *job) pack(ctx context.Context) error {
+	leave, err := j.crew.packingPlaces().enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if err := j.resolveCommit(ctx); err != nil {
+		return err
+	}
+	if !j.shared { // A wait for another job would use up the sandbox's time.
+		j.launchEarly(ctx)
+	}
+	return j.buildPacket(ctx)
+}
+
+// inSandboxes returns the steps that are the same here and on a worker.
+func (j *job) inSandboxes(reserve step) step {
+	return func(ctx context.Context) error {
+		defer j.tearDown()
+		return j.inOrder(ctx,
+			j.waitForRoom,
+			j.withSeats((*job).launch),
+			j.withSeats((*job).probe),
+			j.rigTests,
+			reserve,
+			j.runChecks,
+			j.runTests,
+			j.runModels,
+		)
+	}
+}
+
+type step = func(context.Context) error
+
 // inOrder runs steps until one fails. A step that can put its failure in the
 // evidence does so and returns nil; an error means that no verdict can be given.
-func (j *job) inOrder(ctx context.Context, steps ...func(context.Context) error) error {
+func (j *job) inOrder(ctx context.Context, steps ...step) error {
 	for _, step := range steps {
 		if err := step(ctx); err != nil || j.evidence.Failed() {
 			return err

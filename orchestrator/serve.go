@@ -37,6 +37,8 @@ type ServiceOptions struct {
 	Hurry <-chan struct{}
 	// ActorsOnly takes no reviews, and so needs no sandbox, git or reviewer's key.
 	ActorsOnly bool
+	// Queue, if set, is a list of NATS servers that beats workers.queue in the config.
+	Queue string
 }
 
 // daemon is the process that holds a state folder for everyone else.
@@ -55,13 +57,14 @@ type daemon struct {
 	published *publish.Log
 	log       *slog.Logger
 
+	workers    *config.Workers
 	actorsOnly bool
 	version    string
 }
 
 // routes lists what the API has besides jobs, tokens and the log.
 func (d *daemon) routes() []func(*api.Router) {
-	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.doorRoutes, d.leaseRoutes, d.ownerRoutes, d.runRoutes, d.terminalRoutes}
+	return []func(*api.Router){d.ledgerRoutes, d.decisionRoutes, d.admissionRoutes, d.doorRoutes, d.leaseRoutes, d.ownerRoutes, d.runRoutes, d.terminalRoutes, d.workerRoutes}
 }
 
 // Serve runs reviews for others until ctx ends, and then drains. It returns nil
@@ -100,6 +103,13 @@ func Serve(ctx context.Context, options ServiceOptions) (err error) {
 		return err
 	}
 
+	if d.hasWorkers() {
+		if d.crew, err = d.openCrew(ctx, options.Config); err != nil {
+			return err
+		}
+		defer d.crew.close()
+	}
+
 	d.service, err = service.Open(service.Options{
 		Engine: runner{d}, Serve: d.serve, State: d.state, Conceal: d.conceal, Logger: d.log,
 		Info: wire.Info{Version: options.Version, Key: d.journal.Ledger().Key(), Reviewers: d.catalog.Reviewers(), Tests: d.defaults().TestNames()},
@@ -119,6 +129,12 @@ func newDaemon(options ServiceOptions) (d *daemon, err error) {
 	}
 	if d.serve, err = config.LoadServe(options.Config); err != nil {
 		return nil, err
+	}
+	if d.workers, err = config.LoadWorkers(options.Config, options.Queue); err != nil {
+		return nil, err
+	}
+	if d.hasWorkers() {
+		d.serve.Concurrency = d.workers.Concurrency
 	}
 	if d.serve.Terminal != nil {
 		d.berths = berths.New()
@@ -184,7 +200,7 @@ func (d *daemon) run(ctx context.Context, hurry <-chan struct{}) error {
 	})
 	background.Go(func() { d.followWitnesses(open) })
 	background.Go(func() { d.forgetStories(open) })
-	background.Go(func() { d.tellSystemd(ctx, open) })
+	background.Go(func() { tellSystemd(ctx, open, d.log, func() { _ = d.service.Ready() }) }) // That hangs if the queue does.
 
 	at := server.Addresses()
 	d.log.Info("ready", "socket", at.Socket, "url", at.URL, "actors", d.office.settings.Socket, "key", d.journal.Ledger().Key(), "concurrency", d.serve.Concurrency)

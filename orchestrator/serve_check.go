@@ -1,6 +1,7 @@
 package orchestrator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/orchestrator/internal/config"
+	"github.com/sequester/sequester/orchestrator/internal/home"
 	"github.com/sequester/sequester/orchestrator/internal/service"
 	"github.com/sequester/sequester/orchestrator/internal/wire"
 )
@@ -37,6 +39,9 @@ func (d *daemon) checkReviewers(ctx context.Context) error {
 			return fmt.Errorf("reviewer %q: %w", reviewer.Name, err)
 		}
 	}
+	if d.hasWorkers() && !slices.ContainsFunc(d.catalog.Reviewers(), d.staysHere) {
+		return nil
+	}
 	if err := new(SelfTest).try(ctx, d.defaults(), d.state, false); err != nil {
 		return problem.Refused("no review could run in this sandbox: %w", err).Hint("`sequester doctor` says more").Hint(orWithout)
 	}
@@ -53,20 +58,50 @@ func (d *daemon) checkReviewer(ctx context.Context, name string) error {
 			return err
 		}
 	}
+	if d.hasWorkers() && !settings.PinsAccount() {
+		return checkPinnedRuntimes(ctx, d.state, settings)
+	}
+	return checkModels(ctx, d.state, settings)
+}
+
+// staysHere reports whether a daemon that has workers runs a reviewer's jobs itself.
+func (d *daemon) staysHere(reviewer wire.Reviewer) bool {
+	_, settings, err := d.catalog.Choose(wire.Submit{Reviewer: reviewer.Name})
+	return err != nil || settings.PinsAccount()
+}
+
+// checkModels makes sure of the key and the runtime of each model that a review asks.
+func checkModels(ctx context.Context, state home.State, settings *config.Settings) error {
 	for _, member := range settings.Members() {
-		if err := member.Model.Key.Check(); err != nil {
+		if err := cmp.Or(member.Model.Key.Check(), checkRuntime(ctx, state, member)); err != nil {
 			return err
 		}
-		if member.Model.Outside == nil {
-			continue
-		}
-		runtime, err := openRuntime(ctx, d.state, member)
-		if err != nil {
-			return err
-		}
-		runtime.Close()
 	}
 	return nil
+}
+
+// checkPinnedRuntimes makes sure of those that workers may ask for.
+func checkPinnedRuntimes(ctx context.Context, state home.State, settings *config.Settings) error {
+	for _, member := range settings.Members() {
+		if member.Model.Runtime == "" {
+			continue
+		}
+		if err := checkRuntime(ctx, state, member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkRuntime(ctx context.Context, state home.State, member *config.Settings) error {
+	if member.Model.Outside == nil {
+		return nil
+	}
+	runtime, err := openRuntime(ctx, state, member)
+	if err == nil {
+		runtime.Close()
+	}
+	return err
 }
 
 // defaults returns the settings of the default reviewer.

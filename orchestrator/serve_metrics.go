@@ -19,6 +19,10 @@ func (d *daemon) metrics() http.Handler {
 	gauge("ledger_entries", "Entries in the ledger.", func() float64 { return float64(d.journal.Ledger().Size()) })
 	registry.MustRegister(d.office.decisions)
 	gauge("actor_calls_held", "Calls that wait for the owner.", func() float64 { return float64(len(d.office.Held())) })
+	if d.crew != nil {
+		gauge("workers_ready", "Workers that take jobs.", func() float64 { return float64(d.crew.countReady()) })
+		gauge("jobs_awaiting_worker", "Running jobs that no worker holds.", func() float64 { return float64(d.crew.roll().Waiting) })
+	}
 	if d.terminals != nil {
 		registry.MustRegister(d.terminals)
 	}

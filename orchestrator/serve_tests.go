@@ -21,7 +21,7 @@ func (d *daemon) checkTest(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := checkCaches(ctx, d.state, settings, settings.Test.Caches); err != nil {
+	if _, err := checkCaches(ctx, d.state, settings, settings.Test.Caches); err != nil && !d.hasWorkers() {
 		return err
 	}
 	if settings.Test.Runtime != "" {

@@ -110,7 +110,7 @@ func (j *job) launchRig(ctx context.Context, caches map[string]string) (err erro
 	}
 	return tarcopy.Lay(r.cell.contextDir, test.Limits.Disk, "tests", func(w io.Writer) error {
 		if test.Copy == evidence.CopyCommit {
-			return j.candidate.WriteCopy(ctx, w)
+			return j.writeCommit(ctx, w)
 		}
 		return j.packet.WriteCopy(ctx, w)
 	})

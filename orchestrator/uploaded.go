@@ -35,6 +35,7 @@ func (j *job) takeUpload() (err error) {
 	id := evidence.Digest([]byte("sequester/upload/v1\n" + j.uploader() + "\n" + repository + "\n" + j.packet.Digest + "\n"))
 	j.packet.Content = id
 	j.candidate = &packets.Candidate{Repository: repository, Commit: id, Tree: id}
+	j.writeCommit = j.candidate.WriteCopy // It says why there is none.
 	return nil
 }
 

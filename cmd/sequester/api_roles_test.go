@@ -61,6 +61,8 @@ var routeRows = map[string]routeRow{
 	"POST /v1/bots/lease":     {who: "owner", status: 400, body: `{"bot":"nobody","id":"1"}`},
 	"POST /v1/bots/lease/end": {who: "owner", status: 404, body: `{"bot":"nobody","id":"1"}`},
 
+	"GET /v1/workers": {who: "owner", status: 404},
+
 	"GET /v1/terminals":      {who: "owner", status: 404},
 	"POST /v1/terminals/end": {who: "owner", status: 404, body: `{"session":"none"}`},
 

@@ -67,6 +67,8 @@ func jobFacts(job orchestrator.Job) (text []byte) {
 	add("Commit", job.Commit)
 	add("Base", job.Base)
 	add("Reviewer", job.Reviewer)
+	add("Replaces", job.Replaces)
+	add("Replaced by", job.ReplacedBy)
 	when("Created", job.Created)
 	when("Started", job.Started)
 	when("Ended", job.Ended)

@@ -99,7 +99,7 @@ Exit status:
 	addSection(root, "Receipts and the ledger:", verifyCommand(), receiptCommand(), releaseCommand(), ledgerCommand(), deviceCommand())
 	addSection(root, "Agents and devices:", demoCommand(), wireCommand(), unwireCommand(), actorsCommand(), grantCommand(), revokeCommand(), memoryCommand(), approvalsCommand(), keyCommand(), pairCommand(), mcpCommand(), hookCommand(), bearerCommand())
 	addSection(root, "Bots:", botCommand(), secretCommand(), terminalCommand())
-	addSection(root, "The daemon:", serveCommand(), submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand(), tokenCommand(), consoleCommand())
+	addSection(root, "The daemon:", serveCommand(), workerCommand(), submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand(), tokenCommand(), consoleCommand())
 	addSection(root, "Set-up:", doctorCommand(), probeCommand(), policyCommand(), runtimeCommand(), versionCommand())
 	return root
 }

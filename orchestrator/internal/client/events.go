@@ -22,8 +22,23 @@ var (
 )
 
 // Follow calls each with a job's present state and then with its changes, through any
-// outage, and returns its final state. A state may be told twice, or skipped.
+// outage, and returns its final state. A state may be told twice, or skipped. It goes on
+// to any job that replaces this one.
 func (c *Client) Follow(ctx context.Context, id string, each func(wire.Job) error) (*wire.Job, error) {
+	for range maxReplacements {
+		job, err := c.followOne(ctx, id, each)
+		if err != nil || job.ReplacedBy == "" {
+			return job, err
+		}
+		id = job.ReplacedBy
+	}
+	return nil, c.garbled(fmt.Errorf("a job was replaced %d times", maxReplacements))
+}
+
+// maxReplacements is far more than a daemon makes.
+const maxReplacements = 100
+
+func (c *Client) followOne(ctx context.Context, id string, each func(wire.Job) error) (*wire.Job, error) {
 	path, err := JobPath(id)
 	if err != nil {
 		return nil, err

@@ -46,6 +46,7 @@ type file struct {
 	Authority    authoritySection     `key:"authority"`
 	Run          runSection           `key:"run"`
 	Terminal     terminalSection      `key:"terminal"`
+	Workers      workersSection       `key:"workers"`
 
 	path  string
 	lines map[string]int // The line of each value, by its dotted name.
@@ -179,6 +180,9 @@ func (f *file) validate() error {
 		return err
 	}
 	if _, err := f.terminal(); err != nil {
+		return err
+	}
+	if _, err := f.workers(); err != nil {
 		return err
 	}
 	return f.validateFilter()

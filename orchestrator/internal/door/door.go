@@ -23,10 +23,22 @@ import (
 
 const maxConnections = 16
 
+// Attempt is a reserved attempt, in this process's ledger or in a daemon's. A record is
+// durable once its method returns; journal.Attempt has the contracts.
+type Attempt interface {
+	Connect(broker.Upstream, journal.Account, journal.Keyholder) error
+	ExpectResult(evidence.Result)
+	RecordCall(evidence.Call) error
+	RecordDecision(evidence.Decision) (number int, err error)
+	RecordHook(evidence.Hook) error
+	RecordSubmission(evidence.Submission) (place int, err error)
+	Confirm(place int, coverage evidence.Coverage)
+}
+
 // Options are what a door needs. Taking an Attempt is what makes sure that the
 // key is read only after the attempt is durable.
 type Options struct {
-	Attempt *journal.Attempt
+	Attempt Attempt
 	// Actor is the sandbox's identity: whoever knocks is that attempt.
 	Actor string
 	Model *config.Model

@@ -21,7 +21,6 @@ import (
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/orchestrator/internal/brief"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
-	"github.com/sequester/sequester/orchestrator/internal/journal"
 )
 
 // Limits on what one attempt can add to the ledger and its evidence.
@@ -35,7 +34,7 @@ const (
 // session is one attempt as the door sees it. It is the broker's Gate and
 // Recorder.
 type session struct {
-	attempt  *journal.Attempt
+	attempt  Attempt
 	gate     *authority.Gate
 	actor    string
 	dialect  review.Dialect // nil for the builtin host, which has no hook

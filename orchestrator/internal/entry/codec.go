@@ -137,3 +137,6 @@ func isWord(s string) bool {
 
 // isToken is printable ASCII without a space.
 func isToken(s string) bool { return all(s, func(b byte) bool { return '!' <= b && b <= '~' }) }
+
+// IsWord reports whether s can stand in an entry as a name, and be read back as itself.
+func IsWord(s string) bool { return s != none && isWord(s) }

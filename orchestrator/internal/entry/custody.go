@@ -7,7 +7,7 @@ const jobCustodyType = "sequester/job-custody/v1"
 // the job. The job's attempt, if it comes to one, belongs to its last custody.
 type Custody struct {
 	Head
-	Worker     string // its NATS user key
+	Worker     string // its NATS user key, or "" if the job is taken back
 	Generation int    // from 1, and one more each time that the job is handed out
 }
 
@@ -15,7 +15,7 @@ type Custody struct {
 func (*Custody) Type() string { return jobCustodyType }
 
 func (e *Custody) lines(c *codec) {
-	text(c, "worker", &e.Worker, isWorker)
+	text(c, "worker", &e.Worker, optional(isWorker))
 	number(c, "generation", &e.Generation)
 }
 

@@ -53,6 +53,8 @@ type Evidence struct {
 	Admission Admission `json:"admission,omitzero"`
 	// Authors are the runs of this ledger that wrote the change, or a part of it.
 	Authors []Author `json:"authors,omitempty"`
+	// Worker is set unless the job ran where the ledger is.
+	Worker *Worker `json:"worker,omitempty"`
 	// Host is set for an outside Task Host.
 	Host    *Host           `json:"host,omitempty"`
 	Sandbox *Sandbox        `json:"sandbox,omitempty"`

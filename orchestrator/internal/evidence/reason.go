@@ -67,8 +67,17 @@ func (e *Evidence) Fail(code Code, err error) {
 	e.Reasons = append(e.Reasons, Reason{code, safetext.Clip(err.Error(), 2000), problem.Hints(err)})
 }
 
-// ErrInterrupted is the cause of a context that the submitter did not end.
-var ErrInterrupted = errors.New("the daemon stopped before the review ended")
+// Interruption is the cause of a context that the submitter did not end. Each one is
+// ErrInterrupted to errors.Is.
+type Interruption string
+
+// ErrInterrupted is the usual one.
+const ErrInterrupted = Interruption("the daemon stopped before the review ended")
+
+func (i Interruption) Error() string { return string(i) }
+
+// Is implements errors.Is.
+func (Interruption) Is(target error) bool { return target == ErrInterrupted }
 
 // Stop notes that ctx has ended, by the submitter's wish or not.
 func (e *Evidence) Stop(ctx context.Context) {

@@ -26,6 +26,9 @@ func (s State) ActorSocket() string { return filepath.Join(string(s), "actors.so
 // ActorAddress is the file that remembers the address on which the daemon chose to serve actors.
 func (s State) ActorAddress() string { return filepath.Join(string(s), "actors.address") }
 
+// QueueKey is the file of this machine's identity among a daemon and its workers.
+func (s State) QueueKey() string { return filepath.Join(string(s), "queue.key") }
+
 // Queue makes and returns the folder of the daemon's jobs and uploads.
 func (s State) Queue() (string, error) {
 	if err := s.Make(); err != nil {

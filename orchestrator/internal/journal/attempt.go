@@ -34,6 +34,9 @@ func (j *Journal) Reserve(e *evidence.Evidence, caps Caps) (*Attempt, error) {
 	if err := j.NameAuthors(e, packets.Traces{}); err != nil { // A run may have ended since the job looked.
 		return nil, err
 	}
+	if err := j.takeBack(e); err != nil {
+		return nil, err
+	}
 	reserved := *e
 	entries, values := admissionOf(e)
 	if e.Policy.ByModel() {
@@ -172,7 +175,7 @@ func openValue(e *evidence.Evidence) ledger.Value {
 		Format: e.Format, Job: e.Job, Salt: e.Salt, Candidate: e.Candidate, Lineage: e.Lineage,
 		Attempt: e.Attempt, Round: e.Round, History: e.History, Origin: e.Origin, Admission: e.Admission, Policy: e.Policy,
 		Packet: evidence.Packet{Digest: e.Packet.Digest}, Host: e.Host, Sandbox: e.Sandbox, Probes: e.Probes,
-		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf, Test: outlineOfTest(e.Test), Authors: e.Authors, Terminals: e.Terminals,
+		Panel: outlineOfPanel(e.Panel), SeatOf: e.SeatOf, Test: outlineOfTest(e.Test), Authors: e.Authors, Terminals: e.Terminals, Worker: e.Worker,
 	}
 	for _, s := range e.Submissions {
 		outline.Submissions = append(outline.Submissions, outlineOf(s))

@@ -38,6 +38,8 @@ func replay(stored ledger.Entry, read reader) (set []ledger.Value, claim []strin
 		outline := outlineOfAttempt(e)
 		set, err = replayAttempt(outline, read)
 		claim = attemptClaims(outline)
+	case *entry.Custody:
+		set = replayCustody(e)
 	case *entry.Origin:
 		set, err = replayOrigin(e, read)
 	case *entry.Panel:

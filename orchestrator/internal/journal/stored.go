@@ -106,9 +106,10 @@ func (j *Journal) restateObjection(e *evidence.Evidence, content contentCounts, 
 	return j.publish(e, entry.Uncounted, ledger.Batch{Claim: []string{jobClaim(e)}})
 }
 
-// EarlierFindings returns the findings with which e's lineage was last sent
-// back, and notes in e whose they are or that they are gone.
-func (j *Journal) EarlierFindings(e *evidence.Evidence) ([]review.Finding, error) {
+// EarlierFindings returns the findings with which the lineage was last sent
+// back, and notes in the evidence whose they are or that they are gone.
+func (a *Attempt) EarlierFindings() ([]review.Finding, error) {
+	j, e := a.journal, a.e
 	c, err := j.readCounts(e)
 	if err != nil || c.lineage.SentBack == "" {
 		return nil, err

@@ -51,6 +51,9 @@ func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
 		if e.Attempt > 0 || e.Verdict != receipt.Incomplete {
 			return nil, fmt.Errorf("job %s has no open attempt to conclude", e.Job)
 		}
+		if err := j.takeBack(e); err != nil {
+			return nil, err
+		}
 		batch := ledger.Batch{Claim: []string{jobClaim(e)}}
 		if e.Sandbox != nil && len(e.Probes) > 0 {
 			batch.Entries = [][]byte{probesEntry(refusedSandbox(e))}

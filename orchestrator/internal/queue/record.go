@@ -21,6 +21,8 @@ type Record struct {
 	// Held is what a running job has reserved of the budget of the day that it started.
 	Held       config.Allowance `json:"held,omitzero"`
 	Cancelling bool             `json:"cancelling,omitempty"`
+	// Retries counts the jobs that this one replaces.
+	Retries int `json:"retries,omitempty"`
 
 	// Removed says when retention removed each kind of the job's files.
 	Removed map[Kept]time.Time `json:"removed,omitempty"`

@@ -31,6 +31,7 @@ type reviewJSON struct {
 	Spend      *broker.Spend       `json:"spend"`
 	Panel      *panelJSON          `json:"panel,omitempty"`
 	Test       *testJSON           `json:"test,omitempty"`
+	Worker     *evidence.Worker    `json:"worker,omitempty"`
 	Commit     string              `json:"commit"`
 	Base       string              `json:"base"`
 	Packet     string              `json:"packet"`
@@ -51,7 +52,7 @@ func (r Report) JSON() ([]byte, error) {
 		Reasons: r.reasonLines(), Hints: hints, Notes: notNil(r.Notes), Summary: r.summary(),
 		Findings: r.Findings(), FollowUps: notNil(r.followUps()), Probes: notNil(r.Probes), Changes: notNil(r.Packet.Changes), Spend: r.Spend, Panel: r.panelJSON(),
 		Commit: r.Candidate.Commit, Base: r.Candidate.Base, Packet: r.Packet.Digest, Policy: r.Policy.Digest(),
-		Authors: notNil(r.Authors), Test: r.testJSON(), Key: r.Key, Receipt: r.ReceiptPath, Evidence: r.EvidencePath,
+		Authors: notNil(r.Authors), Test: r.testJSON(), Worker: r.Worker, Key: r.Key, Receipt: r.ReceiptPath, Evidence: r.EvidencePath,
 	})
 }
 

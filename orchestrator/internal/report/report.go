@@ -44,6 +44,9 @@ func (r Report) headline() string {
 
 func (r Report) overview() []fact {
 	facts := slices.Concat([]fact{{"Change", r.change()}}, r.authors(), []fact{{"Reviewer", r.reviewer()}, {"Sandbox", r.sandbox()}})
+	if w := r.Worker; w != nil {
+		facts = append(facts, fact{"Worker", fmt.Sprintf("%s, generation %d", w.Name, w.Generation)})
+	}
 	if dissent := r.dissent(); dissent != "" {
 		facts = append(facts, fact{"Dissent", dissent})
 	}

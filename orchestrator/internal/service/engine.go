@@ -14,7 +14,8 @@ type Engine interface {
 	Plan(wire.Submit) (Plan, error)
 	// Inspect finds the change that a task names, and records nothing.
 	Inspect(context.Context, Task) (Change, error)
-	// Run reviews it. A cause of evidence.ErrInterrupted tells a drain from a cancel.
+	// Run reviews it. A cause of evidence.ErrInterrupted tells a drain from a cancel,
+	// and to fail with it puts the job back in the queue.
 	Run(context.Context, Task) (*Outcome, error)
 	// Settle returns the verdict of a job that no longer runs, closing its attempt
 	// if need be. It returns nil if the job never reserved one.

@@ -30,6 +30,11 @@ func (s *Service) finish(e *entry, outcome *Outcome, failure error) error {
 		r.State, r.Error = wire.Failed, &wire.Problem{Detail: shown.Error(), Hints: problem.Hints(shown), Input: problem.IsInput(shown)}
 	}
 	var change queue.Change
+	next := s.successor(e, outcome)
+	if next != nil {
+		r.ReplacedBy = next.ID
+		change.Add(next.Record, "")
+	}
 	change.Finish(r)
 	spent := cost(outcome, e.Held)
 	if e.State == wire.Running {
@@ -53,6 +58,9 @@ func (s *Service) finish(e *entry, outcome *Outcome, failure error) error {
 		facts = append(facts, "verdict", result.Verdict, "authorizes", result.Authorizes, "stored", result.Stored, "reasons", result.Reasons, "tokens", spent.Tokens)
 	}
 	s.log.Info("job ended", facts...)
+	if next != nil {
+		s.lineUp(next)
+	}
 	s.tell(r.Job)
 	return nil
 }
@@ -124,7 +132,8 @@ func (s *Service) reconcile(e *entry, unfit error) error {
 }
 
 // Cancel ends a queued job at once. A running one is told to stop, and has a
-// verdict if it got as far as a packet. One that has ended stays as it is.
+// verdict if it got as far as a packet. One that has ended stays as it is, but the
+// job that replaces it is cancelled and returned.
 func (s *Service) Cancel(caller wire.Caller, id string) (wire.Job, error) {
 	r, err := s.find(caller, id)
 	if err != nil {
@@ -136,7 +145,11 @@ func (s *Service) Cancel(caller wire.Caller, id string) (wire.Job, error) {
 	if err := s.cancel(r.ID, caller); err != nil {
 		return wire.Job{}, s.public(err)
 	}
-	return s.Get(caller, r.ID)
+	job, err := s.Get(caller, r.ID)
+	if job.ReplacedBy != "" {
+		return s.Cancel(caller, job.ReplacedBy)
+	}
+	return job, err
 }
 
 func (s *Service) cancel(id string, caller wire.Caller) error {

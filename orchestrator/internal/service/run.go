@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -168,7 +169,7 @@ func (s *Service) work(ctx context.Context, e *entry, task Task) {
 	switch {
 	case doubt != nil: // It stays running in the queue, for the next daemon to settle.
 		s.log.Error("job left unsettled", "job", task.ID, "error", failure)
-	case outcome == nil && !e.Cancelling && errors.Is(context.Cause(ctx), evidence.ErrInterrupted):
+	case outcome == nil && !e.Cancelling && errors.Is(cmp.Or(context.Cause(ctx), failure), evidence.ErrInterrupted):
 		doubt = s.requeue(e, e.Starts-1)
 	default:
 		doubt = s.finish(e, outcome, failure)

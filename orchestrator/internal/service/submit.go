@@ -194,10 +194,15 @@ func (s *Service) enqueue(e *entry, key string) error {
 	if err := s.apply(change); err != nil {
 		return err
 	}
+	s.lineUp(e)
+	return nil
+}
+
+// lineUp takes a new job that is durable.
+func (s *Service) lineUp(e *entry) {
 	s.last, s.active[e.ID] = e.Number, e
 	s.lanes.add(e)
 	s.metrics.submitted.Inc()
 	s.log.Info("job queued", "job", e.ID, "submitter", e.Submitter, "repository", e.Repository, "commit", e.Commit, "reviewer", e.Reviewer)
 	s.tell(e.Job)
-	return nil
 }

@@ -84,6 +84,11 @@ type Job struct {
 
 	Result *Result  `json:"result,omitempty"`
 	Error  *Problem `json:"error,omitempty"`
+
+	// ReplacedBy is the job that runs in place of one that was lost with its worker.
+	// That job's Replaces names this one.
+	ReplacedBy string `json:"replaced_by,omitempty"`
+	Replaces   string `json:"replaces,omitempty"`
 }
 
 // Result is the verdict of a job that is done.

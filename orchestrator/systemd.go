@@ -2,17 +2,18 @@ package orchestrator
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 )
 
-// tellSystemd says that the daemon is ready, that it drains once serving ends, and
-// that it is alive until open ends. Without systemd it says nothing.
-func (d *daemon) tellSystemd(serving, open context.Context) {
+// tellSystemd says that this process is ready, that it drains once serving ends, and
+// that it is alive until open ends or probe hangs. Without systemd it says nothing.
+func tellSystemd(serving, open context.Context, log *slog.Logger, probe func()) {
 	tell := func(state string) {
 		if _, err := systemd.SdNotify(false, state); err != nil {
-			d.log.Warn("systemd could not be told", "state", state, "error", err)
+			log.Warn("systemd could not be told", "state", state, "error", err)
 		}
 	}
 	var pulse <-chan time.Time
@@ -23,7 +24,7 @@ func (d *daemon) tellSystemd(serving, open context.Context) {
 	for {
 		select {
 		case <-pulse:
-			_ = d.service.Ready() // It hangs if the queue does.
+			probe()
 			tell(systemd.SdNotifyWatchdog)
 		case <-serving.Done():
 			tell(systemd.SdNotifyStopping)
