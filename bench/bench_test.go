@@ -31,7 +31,7 @@ var rows io.Writer = os.Stdout
 
 // order is that of the table. Benchmarks that it lacks come last.
 var order = strings.Fields(`ChecksReview Launch LaunchPeers Hook HostReview Packet Broker BrokerStreams LedgerAppends LargeLedger
-	DaemonLoad DaemonListing Decision PermissionCheck IdleBot Egress TerminalEcho Device`)
+	DaemonLoad DaemonListing Workers Decision PermissionCheck IdleBot Egress TerminalEcho Device`)
 
 // helpers are what this binary does when it is run again as a child.
 var helpers = map[string]func(args []string) error{"build-packet": buildPacket, "packet-floor": packetFloor, "measure": measure, "review-brokers": serveReviewBrokers}

@@ -67,7 +67,7 @@ func BenchmarkDaemonLoad(b *testing.B) {
 	took := time.Since(start)
 
 	leaked := max(d.descriptors(before)-before, 0)
-	children, peakMB := d.children(), d.peakMB()
+	children, peakMB := len(childrenOf(b, d.cmd.Process.Pid)), d.peakMB()
 	d.stop()
 	lost, twice := compareWithLedger(b, d.state, append(ids, slices.Concat(done...)...))
 	twice = max(twice, len(model.Requests())-len(changes))
@@ -290,16 +290,17 @@ func (d *daemon) descriptors(hoped int) (open int) {
 	return open
 }
 
-// children counts the daemon's processes, zombies included.
-func (d *daemon) children() (n int) {
+// childrenOf includes zombies.
+func childrenOf(b *testing.B, pid int) (children []int) {
 	statuses, err := filepath.Glob("/proc/[0-9]*/status")
-	mustPass(d.b, err)
+	mustPass(b, err)
 	for _, path := range statuses {
-		if status, _ := os.ReadFile(path); bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", d.cmd.Process.Pid)) {
-			n++
+		if status, _ := os.ReadFile(path); bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", pid)) {
+			child, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			children = append(children, child)
 		}
 	}
-	return n
+	return children
 }
 
 func (d *daemon) peakMB() float64 { return peakMBOf(d.b, d.cmd.Process.Pid) }
