@@ -62,7 +62,7 @@ func (s *Store) Prune(opts PruneOptions) (Pruned, error) {
 	}
 	for _, digest := range opts.Digests {
 		if !slices.ContainsFunc(list, func(r *Runtime) bool { return r.Digest == digest }) {
-			return Pruned{}, problem.Input("%w: %s", errNotFound, digest).Hint("`sequester runtime list` shows the digests")
+			return Pruned{}, problem.Input("%w: %s", ErrNotFound, digest).Hint("`sequester runtime list` shows the digests")
 		}
 	}
 	defer s.forgetMissing()

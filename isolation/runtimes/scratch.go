@@ -83,7 +83,7 @@ func (w *scratch) write(ctx context.Context, r record, files *tree.Tree) (string
 // publish gives the draft its name once it is durable, unless the store has
 // that runtime already, and opens it.
 func (w *scratch) publish(digest string) (*Runtime, error) {
-	if r, err := w.store.Get(digest); !errors.Is(err, errNotFound) {
+	if r, err := w.store.Get(digest); !errors.Is(err, ErrNotFound) {
 		return r, err
 	}
 	// The lock follows the folder to its new name, and keeps Prune off until Get.
@@ -101,7 +101,7 @@ func (w *scratch) publish(digest string) (*Runtime, error) {
 			return nil, err
 		}
 		// A rival's copy may be pruned between the two calls.
-		if r, missing := w.store.Get(digest); err == nil || !errors.Is(missing, errNotFound) {
+		if r, missing := w.store.Get(digest); err == nil || !errors.Is(missing, ErrNotFound) {
 			return r, missing
 		}
 	}

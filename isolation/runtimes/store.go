@@ -26,8 +26,8 @@ const (
 	rootName      = "root"
 )
 
-// errNotFound marks a digest that the store lacks.
-var errNotFound = errors.New("no such runtime")
+// ErrNotFound marks a digest that the store lacks.
+var ErrNotFound = errors.New("no such runtime")
 
 // Options says where a Store is.
 type Options struct {
@@ -67,7 +67,7 @@ func (s *Store) Get(digest string) (*Runtime, error) {
 	}
 	folder, err := lock(s.folderOf(digest), flock.Shared)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, problem.Input("%w: %s", errNotFound, digest).Hint("add it with `sequester runtime add`")
+		return nil, problem.Input("%w: %s", ErrNotFound, digest).Hint("add it with `sequester runtime add`")
 	} else if err != nil {
 		return nil, err
 	}
