@@ -85,7 +85,7 @@ func TestOverHTTP(t *testing.T) {
 	}
 }
 
-func TestRedirectIsNotFollowed(t *testing.T) {
+func TestRedirectOfALogIsNotFollowed(t *testing.T) {
 	elsewhere := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
 	url := serve(t, http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect))
 	_, err := must(Open(Options{Location: url, Token: "open-sesame"})).ReadFile(t.Context(), checkpointFile)

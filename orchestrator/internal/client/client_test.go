@@ -193,7 +193,7 @@ func TestTokenGoesOnlyUnderTheDaemonsURL(t *testing.T) {
 	}
 }
 
-func TestRedirectIsNotFollowed(t *testing.T) {
+func TestRedirectOfADaemonIsNotFollowed(t *testing.T) {
 	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })
 	_, err := serve(t, http.RedirectHandler(elsewhere.prefix, http.StatusTemporaryRedirect).ServeHTTP).Info(t.Context())
 	wantError(t, err, "redirects to")
