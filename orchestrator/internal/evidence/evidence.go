@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sequester/sequester/broker"
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/review"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/isolation"
@@ -295,13 +296,14 @@ func (e *Evidence) Encode() ([]byte, error) { return safetext.JSON(e) }
 // Decode reads evidence.json.
 func Decode(data []byte) (*Evidence, error) {
 	var e Evidence
-	if err := json.Unmarshal(data, &e); err != nil {
-		return nil, fmt.Errorf("read evidence: %w", err)
+	err := json.Unmarshal(data, &e)
+	if err == nil && e.Format == Format {
+		return &e, nil
 	}
-	if e.Format != Format {
-		return nil, fmt.Errorf("read evidence: its format is %q, not %s", e.Format, Format)
+	if err == nil {
+		err = fmt.Errorf("its format is %q, not %s", e.Format, Format)
 	}
-	return &e, nil
+	return nil, cmp.Or(later.Format("evidence", data, Format), fmt.Errorf("read evidence: %w", err))
 }
 
 // Statement returns the statement that commits to e, whose encoding is given.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sequester/sequester/internal/later"
 	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
@@ -190,7 +191,7 @@ func (j *Journal) Decisions(job string) ([]wire.Decision, error) {
 	for _, path := range j.decisionPaths(job) {
 		var note decisionNote
 		data, err := os.ReadFile(path)
-		if err = cmp.Or(err, json.Unmarshal(data, &note)); err != nil {
+		if err = cmp.Or(err, later.Format(path, data, decisionFormat), json.Unmarshal(data, &note)); err != nil {
 			return nil, fmt.Errorf("read a decision on job %s: %w", job, err)
 		}
 		decisions = append(decisions, note.Decision)
