@@ -124,6 +124,19 @@ func TestClusterWorkerThatIsCutOffShutsItsGate(t *testing.T) {
 	c.wantEachCallOnRecord(1)
 }
 
+func TestClusterOutlastsTheLossOfAllThatNATSStored(t *testing.T) {
+	c := newCluster(t, 1, "alpha")
+	c.daemon = c.serve("")
+	job := c.submitJob()
+	c.eventually("the job waits", func() bool { return strings.Contains(c.run(0, "show", job), "waiting for a worker") })
+	c.nats.Wipe(0)
+	c.nats.Restart(0)
+	c.workers["alpha"].work()
+	if o := c.approved(job); o.Attempt != 1 || o.Job == job {
+		t.Errorf("got %+v", o)
+	}
+}
+
 func TestClusterWorkerDrainsAndASecondSignalHandsItsJobsOn(t *testing.T) {
 	c := newCluster(t, 1, "alpha", "beta")
 	c.up("")

@@ -20,9 +20,9 @@ type Worker struct {
 	Version string `json:"version"`
 }
 
-// Lost reports whether a worker's job was interrupted before anything came of it,
-// so that to run it again is no shopping for a verdict.
+// Lost reports whether a worker's job was interrupted, or could not be prepared, before
+// anything came of it, so that to run it again is no shopping for a verdict.
 func (e *Evidence) Lost() bool {
 	answered := slices.ContainsFunc(e.Reviews(), func(r *Evidence) bool { return len(r.Submissions) > 0 })
-	return e.Worker != nil && e.Verdict == receipt.Incomplete && e.Has(Interrupted) && !answered && !e.Has(Cancelled, TestFailed, TestUnfinished)
+	return e.Worker != nil && e.Verdict == receipt.Incomplete && e.Has(Interrupted, NoWorker) && !answered && !e.Has(Cancelled, TestFailed, TestUnfinished)
 }

@@ -30,6 +30,8 @@
  * @property {string} [ended]
  * @property {Result} [result]
  * @property {Problem} [error]
+ * @property {string} [replaces]
+ * @property {string} [replaced_by]
  */
 /**
  * @typedef {object} Result
@@ -76,6 +78,7 @@
  * @property {{quorum: number, members: Member[]}} [panel]
  * @property {Test} [test]
  * @property {Admission} [admission]
+ * @property {{name: string, generation: number}} [worker]
  * @property {{run: string, host: string, model?: string, whole: boolean}[]} [authors]
  */
 /** @typedef {Run & Circumstances} Evidence */
