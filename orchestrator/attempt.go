@@ -65,7 +65,7 @@ func (j *job) launch(ctx context.Context) (err error) {
 
 func (j *job) probe(ctx context.Context) (err error) {
 	j.progress("probing the sandbox")
-	if j.evidence.Probes, err = j.cell.prove(ctx); err != nil {
+	if j.evidence.Probes, err = j.cell.prove(ctx, j.candidate.GitDir); err != nil {
 		j.fail(ctx, evidence.ProbeFailed, err)
 	}
 	return nil

@@ -22,12 +22,12 @@ type cell struct {
 
 // launchCell is the one place that says what a reviewer may see. boundary has
 // what an outside Task Host needs in order to run.
-func launchCell(ctx context.Context, settings *config.Settings, workspace *home.Workspace, packetDir, gitDir string, boundary isolation.Boundary) (*cell, error) {
+func launchCell(ctx context.Context, settings *config.Settings, workspace *home.Workspace, packetDir string, boundary isolation.Boundary) (*cell, error) {
 	contextDir, err := workspace.MakeDir("context")
 	if err != nil {
 		return nil, err
 	}
-	plan, err := probes.Prepare(probes.Options{PacketDir: packetDir, GitDir: gitDir, ScratchDir: workspace.Path()})
+	plan, err := probes.Prepare(probes.Options{PacketDir: packetDir, ScratchDir: workspace.Path()})
 	if err != nil {
 		return nil, err
 	}
@@ -41,8 +41,10 @@ func launchCell(ctx context.Context, settings *config.Settings, workspace *home.
 	return &cell{Sandbox: sandbox, plan: plan, require: settings.Require, contextDir: contextDir}, nil
 }
 
-// prove runs the probes. It fails unless they admit the sandbox.
-func (c *cell) prove(ctx context.Context) ([]probes.Result, error) {
+// prove runs the probes. It fails unless they admit the sandbox. gitDir is the
+// candidate's history, if it has one.
+func (c *cell) prove(ctx context.Context, gitDir string) ([]probes.Result, error) {
+	c.plan.SetGitDir(gitDir)
 	results, err := c.plan.Run(ctx, c.Sandbox)
 	if err != nil {
 		return results, err

@@ -62,7 +62,7 @@ func (j *job) launchEarly(ctx context.Context) {
 			return nil, err
 		}
 		return j.besideLedger(func() (*cell, error) {
-			return launchCell(ctx, j.settings, j.workspace, j.packetDir, j.candidate.GitDir, boundary)
+			return launchCell(ctx, j.settings, j.workspace, j.packetDir, boundary)
 		})
 	})
 }

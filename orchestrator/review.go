@@ -131,11 +131,11 @@ func (j *job) pack(ctx context.Context) error {
 		return err
 	}
 	defer leave()
-	if err := j.resolveCommit(ctx); err != nil {
-		return err
-	}
 	if !j.shared { // A wait for another job would use up the sandbox's time.
 		j.launchEarly(ctx)
+	}
+	if err := j.resolveCommit(ctx); err != nil {
+		return err
 	}
 	return j.buildPacket(ctx)
 }

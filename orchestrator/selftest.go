@@ -73,11 +73,11 @@ func (t *SelfTest) try(ctx context.Context, settings *config.Settings, state hom
 	if err != nil {
 		return err
 	}
-	c, err := launchCell(ctx, settings, workspace, packetDir, gitDir, isolation.Boundary{})
+	c, err := launchCell(ctx, settings, workspace, packetDir, isolation.Boundary{})
 	if err != nil {
 		return err
 	}
-	results, refusal := c.prove(ctx)
+	results, refusal := c.prove(ctx, gitDir)
 	leftover := c.close()
 
 	trial := Trial{Identity: c.Identity(), Planted: planted, Admitted: refusal == nil, Gone: leftover == nil}

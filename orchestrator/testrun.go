@@ -64,7 +64,7 @@ func (j *job) rigTests(ctx context.Context) error {
 		return nil
 	}
 	test.Sandbox = &evidence.Sandbox{Identity: j.rig.cell.Identity(), Info: j.rig.cell.Info()}
-	if test.Probes, err = j.rig.cell.prove(ctx); err != nil {
+	if test.Probes, err = j.rig.cell.prove(ctx, j.candidate.GitDir); err != nil {
 		j.fail(ctx, evidence.ProbeFailed, fmt.Errorf("for the tests: %w", err))
 	}
 	return nil
@@ -101,7 +101,7 @@ func (j *job) launchRig(ctx context.Context, caches map[string]string) (err erro
 	settings := *j.settings
 	settings.Limits = test.Limits
 	settings.Limits.Time = j.settings.Limits.Time // The command's own is counted from its start.
-	if r.cell, err = launchCell(ctx, &settings, r.workspace, j.packetDir, j.candidate.GitDir, boundary); err != nil {
+	if r.cell, err = launchCell(ctx, &settings, r.workspace, j.packetDir, boundary); err != nil {
 		return err
 	}
 	// Without this the kernel would queue connections that nobody answers.

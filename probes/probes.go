@@ -47,8 +47,8 @@ type Options struct {
 	// a writable working directory and no /packet, and the only kind that may have
 	// writable mounts.
 	PacketDir string
-	// GitDir is the repository's history, which must be unseen. It is empty only
-	// when there is no repository.
+	// GitDir is the repository's history, which must be unseen. By the time of Run
+	// it is empty only when there is no repository.
 	GitDir string
 	// ScratchDir is where the sentinel file goes; if empty, the system's
 	// temporary folder.

@@ -56,6 +56,7 @@ func TestApprovalAuthorizesOnEveryProviderAndBackend(t *testing.T) {
 						t.Errorf("probe %s did not pass: %v", name, o.Probes)
 					}
 				}
+				w.wantIn(w.read(o.Evidence), "git history, the host's sentinel")
 				last := w.provider.Requests()[1]
 				w.wantIn(strings.Join(last.Texts, "\n"), "+    return a - b", "2\t    return a - b", "add.py:2:")
 				w.wantIn(last.Header.Get("X-Api-Key")+last.Header.Get("Authorization"), madeUpKey)

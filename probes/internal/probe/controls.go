@@ -112,6 +112,9 @@ func sweepSentinels(dir string) {
 	}
 }
 
+// SetGitDir names the history that must be unseen.
+func (c *Controls) SetGitDir(dir string) { c.gitDir = dir }
+
 // Close removes the controls.
 func (c *Controls) Close() error {
 	c.closeOnce.Do(func() {
