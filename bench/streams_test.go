@@ -44,11 +44,14 @@ func BenchmarkBrokerStreams(b *testing.B) {
 			})
 			return peakMB
 		}
-		bare := peak("bare", bareProxy)
+		var bare string
+		if peakMB := peak("bare", bareProxy); peakMB > 0 {
+			bare = figure(peakMB) + " MB"
+		}
 		report := func(what string, ours float64) {
 			if ours > 0 {
 				row(fmt.Sprintf("%s open streams, %s, %s: peak memory; bare reverse proxy", exact(*openStreams), what, protocol),
-					figure(ours)+" MB", figure(bare)+" MB", " MB", ours, 200)
+					figure(ours)+" MB", bare, " MB", ours, 200)
 			}
 		}
 		report("the daemon's agents", peak("daemon", func(b *testing.B, u upstream) proxy {

@@ -26,9 +26,8 @@ func (c *call) exchange(ctx context.Context, r *http.Request) *failure {
 	c.key.Authorize(header, c.format.KeyHeader, c.format.KeyPrefix)
 
 	response, err := c.transport.Send(ctx, transport.Request{
-		Method: r.Method, URL: endpoint.String(), Header: header, Body: c.request.Shed(), Sent: c.leaveIntake,
+		Method: r.Method, URL: endpoint.String(), Header: header, Body: c.request.Shed(), Freed: c.leaveIntake,
 	})
-	c.leaveIntake()
 	if err != nil {
 		return c.unanswered(ctx, err)
 	}

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// intake paces the calls of the whole process, from the reading of a body until it is sent.
+// intake paces the calls of the whole process, from the reading of a body until it is freed.
 // A burst then waits in its sockets, and not on the heap.
-var intake = newPacer(2*maxActorParallel, 25*time.Millisecond)
+var intake = newPacer(2*maxActorParallel, 100*time.Millisecond)
 
 // pacer has a number of places, and never refuses. If none comes free within its patience,
 // the first in line goes on without one: a client that stalls cannot stop the others.

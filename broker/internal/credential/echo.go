@@ -37,12 +37,13 @@ func newNeedles(key string, blockSize int) needles {
 	for _, form := range encodings(key) {
 		// A block must cover as much of the key in every encoding.
 		size := min(len(form), (blockSize*len(form)+len(key)-1)/len(key))
-		for block := range slices.Chunk([]byte(form), size) {
+		data := []byte(form)
+		for block := range slices.Chunk(data, size) {
 			if len(block) == size {
 				n.blocks = append(n.blocks, block)
 			}
 		}
-		n.starts = append(n.starts, []byte(form[:edge]))
+		n.starts = append(n.starts, data[:edge])
 	}
 	return n
 }
@@ -128,9 +129,13 @@ func (k Key) InHeader(name string, values []string) bool {
 // a piece of the key or a masked echo of it, and puts the rest on one line.
 func (k Key) Redact(message string) string {
 	s := k.secret()
+	var quote needles // Made here, since most calls never need them.
+	if len(s.text) >= quoteBlock {
+		quote = newNeedles(s.text, quoteBlock)
+	}
 	words := strings.Fields(message)
 	for i, word := range words {
-		if s.quote.in([]byte(word)) || s.isMaskedEcho(word) {
+		if quote.in([]byte(word)) || s.isMaskedEcho(word) {
 			words[i] = redacted
 		}
 	}

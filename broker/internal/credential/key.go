@@ -24,17 +24,14 @@ type Key struct {
 }
 
 type secret struct {
-	text         string
-	reply, quote needles
+	text  string
+	reply needles
 }
 
 func newKey(text string) Key {
 	s := &secret{text: text}
 	if len(text) >= minReplyKey {
 		s.reply = newNeedles(text, replyBlock)
-	}
-	if len(text) >= quoteBlock {
-		s.quote = newNeedles(text, quoteBlock)
 	}
 	return Key{open: func() *secret { return s }}
 }

@@ -45,7 +45,10 @@ type Reader struct {
 }
 
 // NewReader returns a Reader that never waits for bytes beyond an event's end.
-func NewReader(r io.Reader) *Reader { return &Reader{in: bufio.NewReader(r)} }
+func NewReader(r io.Reader) *Reader {
+	const aFewEvents = 1 << 10
+	return &Reader{in: bufio.NewReaderSize(r, aFewEvents)}
+}
 
 // Next returns the next event or comment. An event that lacks its blank line
 // when the stream ends is dropped.

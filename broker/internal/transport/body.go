@@ -4,17 +4,18 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	// keptFor is how long a body outlasts its sending. An HTTP/2 server that closes a
+	// keptFor is how long a body outlasts its sending over HTTP/2. A server that closes a
 	// connection or refuses a stream says so within a round trip, and net/http then sends
 	// the request again. A model may take minutes to begin its reply.
-	keptFor = 500 * time.Millisecond
-	// maxPiece is a TLS record. An HTTP/2 connection keeps a buffer as large as the largest
-	// frame that it has sent.
-	maxPiece = 16 << 10
+	keptFor = 250 * time.Millisecond
+	// maxFrame leaves room for a frame's header in 4 KiB. An HTTP/2 connection keeps a buffer
+	// as large as the largest frame that it has sent, and each review has a connection.
+	maxFrame = 4<<10 - 16
 )
 
 var errSentLongAgo = errors.New("the provider turned the request away long after it was sent")
@@ -22,7 +23,8 @@ var errSentLongAgo = errors.New("the provider turned the request away long after
 // body is a request's body, for as long as net/http may ask for it. A reply refers to its
 // request, so without this a stream would keep the body until its end.
 type body struct {
-	piece int // the most that one Read gives
+	freed func()
+	http2 atomic.Bool
 
 	mu     sync.Mutex
 	data   []byte
@@ -39,11 +41,16 @@ func (b *body) open() (io.ReadCloser, error) {
 	if b.data == nil {
 		return nil, errSentLongAgo
 	}
-	return &reader{rest: b.data, piece: b.piece}, nil
+	return &reader{rest: b.data, http2: &b.http2}, nil
 }
 
-// sent starts the time for which the body is kept.
+// sent starts the time for which the body is kept. An HTTP/1 connection is always a new
+// one, and net/http never repeats a request on such.
 func (b *body) sent() {
+	if !b.http2.Load() {
+		b.drop()
+		return
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.data != nil {
@@ -58,11 +65,15 @@ func (b *body) drop() {
 	if b.data = nil; b.expiry != nil {
 		b.expiry.Stop()
 	}
+	if b.freed != nil {
+		b.freed()
+		b.freed = nil
+	}
 }
 
 // reader lets go of its data at the end, or when it is closed.
 type reader struct {
-	piece int
+	http2 *atomic.Bool
 
 	mu     sync.Mutex
 	rest   []byte
@@ -75,7 +86,10 @@ func (r *reader) Read(p []byte) (int, error) {
 	if r.closed {
 		return 0, io.ErrClosedPipe // An EOF would end the request early.
 	}
-	n := copy(p[:min(len(p), r.piece)], r.rest)
+	if r.http2.Load() {
+		p = p[:min(len(p), maxFrame)]
+	}
+	n := copy(p, r.rest)
 	if r.rest = r.rest[n:]; len(r.rest) == 0 {
 		r.rest = nil
 		return n, io.EOF

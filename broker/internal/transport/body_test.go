@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,7 +50,7 @@ func refuseOnce(t *testing.T, conn *tls.Conn) (body []byte) {
 		frame, err = frames.ReadFrame()
 		switch data, ok := frame.(*http2.DataFrame); {
 		case !ok:
-		case len(data.Data()) > maxPiece:
+		case len(data.Data()) > maxFrame:
 			t.Errorf("a frame has %d bytes", len(data.Data()))
 			return nil
 		case !refused:
@@ -65,7 +66,9 @@ func refuseOnce(t *testing.T, conn *tls.Conn) (body []byte) {
 
 func TestABodyIsKeptForAWhileAfterEachSending(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &body{data: []byte("{}"), piece: 1}
+		var freed atomic.Int32
+		b := &body{data: []byte("{}"), freed: func() { freed.Add(1) }}
+		b.http2.Store(true)
 		for range 2 {
 			b.sent()
 			time.Sleep(keptFor - 1)
@@ -74,7 +77,7 @@ func TestABodyIsKeptForAWhileAfterEachSending(t *testing.T) {
 				t.Fatal(err)
 			}
 			time.Sleep(time.Minute)
-			if data, err := io.ReadAll(again); string(data) != "{}" {
+			if data, err := io.ReadAll(again); string(data) != "{}" || freed.Load() != 0 {
 				t.Fatalf("%q, %v", data, err)
 			}
 		}
@@ -82,6 +85,9 @@ func TestABodyIsKeptForAWhileAfterEachSending(t *testing.T) {
 		time.Sleep(keptFor + 1)
 		if _, err := b.open(); err == nil {
 			t.Error("the body is still there")
+		}
+		if b.drop(); freed.Load() != 1 {
+			t.Errorf("freed %d times", freed.Load())
 		}
 	})
 }

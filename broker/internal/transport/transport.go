@@ -52,6 +52,8 @@ func New(o Options) *Transport {
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: 64 << 10,
 		HTTP2:                  http2,
+		// These last as long as a stream. What is larger goes past them.
+		WriteBufferSize: 1 << 10, ReadBufferSize: 1 << 10,
 		// Only HTTP/2 connections are kept. net/http logs the bytes that arrive
 		// on an idle HTTP/1 connection, and they could be the key.
 		MaxIdleConnsPerHost: -1,
@@ -72,8 +74,8 @@ type Request struct {
 	Header      http.Header
 	// Body is let go of soon after it is sent, however long the reply takes.
 	Body []byte
-	// Sent, if set, is called when the request has been written, on another goroutine.
-	Sent func()
+	// Freed, if set, is called then, and before Send returns at the latest.
+	Freed func()
 }
 
 // Send sends one request, which the provider takes at most once. If no connection was
@@ -81,16 +83,17 @@ type Request struct {
 // Errors may quote the provider.
 func (t *Transport) Send(ctx context.Context, r Request) (*http.Response, error) {
 	var connected atomic.Bool
-	body, sent := &body{data: r.Body, piece: len(r.Body)}, r.Sent
+	body := &body{data: r.Body, freed: r.Freed}
 	defer body.drop()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+		GotConn: func(info httptrace.GotConnInfo) {
+			connected.Store(true)
+			secured, ok := info.Conn.(*tls.Conn)
+			body.http2.Store(ok && secured.ConnectionState().NegotiatedProtocol == "h2")
+		},
 		WroteRequest: func(info httptrace.WroteRequestInfo) {
 			if info.Err == nil {
 				body.sent()
-			}
-			if sent != nil {
-				sent()
 			}
 		},
 	})
@@ -98,12 +101,9 @@ func (t *Transport) Send(ctx context.Context, r Request) (*http.Response, error)
 	if err != nil {
 		return nil, &Unreachable{err}
 	}
-	if request.URL.Scheme == "https" {
-		body.piece = maxPiece
-	}
 	if request.Header = r.Header; len(r.Body) > 0 {
 		request.ContentLength, request.GetBody = int64(len(r.Body)), body.open
-		request.Body = &reader{rest: r.Body, piece: body.piece}
+		request.Body = &reader{rest: r.Body, http2: &body.http2}
 	}
 	response, err := t.http.RoundTrip(request)
 	if err != nil && !connected.Load() {
