@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sequester/sequester/broker"
+	"github.com/sequester/sequester/internal/heap"
 	"github.com/sequester/sequester/ledger"
 )
 
@@ -94,6 +95,7 @@ func everydayDaemon(b *testing.B, u upstream, n int) proxy {
 
 // serveReviewBrokers gives each broker a server of its own, as a door does, and all one ledger.
 func serveReviewBrokers(args []string) error {
+	heap.Tighten() // as the daemon does
 	store, err := ledger.Open(context.Background(), ledger.Options{Dir: args[0]})
 	if err != nil {
 		return err

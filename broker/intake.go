@@ -7,8 +7,8 @@ import (
 )
 
 // intake paces the calls of the whole process, from the reading of a body until it is freed.
-// A burst then waits in its sockets, and not on the heap.
-var intake = newPacer(2*maxActorParallel, 100*time.Millisecond)
+// A burst then waits in its sockets, and not on the heap. No one actor can take every place.
+var intake = newPacer(maxActorParallel+16, 100*time.Millisecond)
 
 // pacer has a number of places, and never refuses. If none comes free within its patience,
 // the first in line goes on without one: a client that stalls cannot stop the others.

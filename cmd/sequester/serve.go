@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/sequester/sequester/internal/heap"
 	"github.com/sequester/sequester/orchestrator"
 )
 
@@ -31,6 +32,7 @@ next start. A second signal interrupts the running jobs, on the record.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		serving, hurry := untilTwoSignals(cmd.Context())
 		options.Logger, options.Hurry = serviceLogger(), hurry
+		heap.Tighten()
 		return orchestrator.Serve(serving, options)
 	}
 	return cmd

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sequester/sequester/internal/heap"
 	"github.com/sequester/sequester/orchestrator"
 )
 
@@ -29,6 +30,7 @@ signal interrupts those, on the record, and they go to other workers.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		working, hurry := untilTwoSignals(cmd.Context())
 		options.Logger, options.Hurry = serviceLogger(), hurry
+		heap.Tighten()
 		return orchestrator.Work(working, options)
 	}
 	cmd.AddCommand(workerKeyCommand(), workerPermissionsCommand(), workerListCommand())
