@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +12,11 @@ import (
 
 	"github.com/sequester/sequester/broker"
 )
+
+// forgetful is a Recorder that keeps no event.
+type forgetful struct{}
+
+func (forgetful) Record(context.Context, broker.Event) error { return nil }
 
 func liveHeap() int64 {
 	runtime.GC()
@@ -31,7 +37,7 @@ func TestACallThatWaitsForTheModelKeepsNothingOfItsRequest(t *testing.T) {
 	t.Cleanup(thinking.Close)
 
 	m := mode{broker.Messages, true}
-	reviewer := newRig(t, m, sayHello, func(o *broker.Options) { o.Upstream.BaseURL, o.Recorder = thinking.URL, permissive{} })
+	reviewer := newRig(t, m, sayHello, func(o *broker.Options) { o.Upstream.BaseURL, o.Recorder = thinking.URL, forgetful{} })
 	agent := newDesk(t, m, sayHello)
 	agent.upstream.BaseURL = thinking.URL
 	body := m.body(strings.Repeat("a word\n", size/8), `"max_tokens":100,"tools":[{"name":"read_file","input_schema":{}}]`)
