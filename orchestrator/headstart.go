@@ -12,9 +12,9 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/journal"
 )
 
-// headStart opens the runtime and starts the sandbox while git is read, which
-// saves a third of a small review. Nothing runs in that sandbox until the job
-// is admitted. Each function waits for its result, and may be called again.
+// headStart opens the runtime and starts the sandbox while git is read. Nothing
+// runs in that sandbox until the job is admitted. Each function waits for its
+// result, and may be called again.
 type headStart struct {
 	runtime func() (*runtimes.Runtime, error) // gives nil unless the Task Host is an outside one
 	cell    func() (*cell, error)             // nil until it is launched

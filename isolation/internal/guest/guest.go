@@ -40,7 +40,7 @@ func init() {
 	}
 }
 
-// started is the init's server, from the first of Answer and MainIfInit on.
+// started is set by whichever of Answer and MainIfInit comes first.
 var started *server
 
 // start returns nil, unless this process was started as an init. It never returns in

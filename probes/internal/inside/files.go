@@ -14,7 +14,7 @@ import (
 // A FileID tells a file from every other, under any name and in any mount.
 type FileID struct{ Device, Inode uint64 }
 
-// Identify returns the zero fileID if there is no file at path.
+// Identify returns the zero FileID if there is no file at path.
 func Identify(path string) FileID {
 	var stat unix.Stat_t
 	if unix.Stat(path, &stat) != nil {

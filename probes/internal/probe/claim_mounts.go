@@ -9,10 +9,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/probes/internal/claim"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 type mountReport struct {

@@ -13,13 +13,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/internal/reach"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/probes/internal/claim"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 const (

@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"github.com/sequester/sequester/probes/internal/claim"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 // describePlace takes a device for nothing: people link a history file to /dev/null.

@@ -8,11 +8,10 @@ import (
 	"net"
 	"os"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/probes/internal/claim"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 // socketsABI is the first Landlock that can keep a sandbox from a socket in its mounts.

@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/probes/internal/claim"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 // A claimsRequest tells the inside what to try. It holds no secret.

@@ -15,11 +15,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 const (

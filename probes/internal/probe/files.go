@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
+
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 // describe follows links, as a mount of the folders above the file would.

@@ -5,9 +5,9 @@ package probe
 import (
 	"net"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
+
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 func addressOf(listener net.Listener) inside.Address {

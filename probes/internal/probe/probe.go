@@ -14,11 +14,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 // A Finding is what one probe saw.

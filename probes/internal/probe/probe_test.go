@@ -13,12 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/sequester/sequester/internal/testkit/isolationtest"
 	"github.com/sequester/sequester/isolation"
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 // The tests that weaken a sandbox and see each probe fail are in package isolation.

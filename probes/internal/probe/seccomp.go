@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
+
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 func filtered(errno unix.Errno) bool { return errno == unix.EPERM || errno == unix.ENOSYS }

@@ -9,9 +9,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/sequester/sequester/probes/internal/inside"
-
 	"golang.org/x/sys/unix"
+
+	"github.com/sequester/sequester/probes/internal/inside"
 )
 
 // A thread is the fields of a /proc/PID/task/TID/status file. Privileges and
