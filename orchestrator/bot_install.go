@@ -179,9 +179,12 @@ func (in *installer) isElsewhere(unit userunits.Unit) bool {
 }
 
 func (in *installer) checkDaemon(ctx context.Context, unit userunits.Unit) error {
-	in.theirDaemon = in.theirDaemon || in.isElsewhere(unit)
+	active := unit.State == wire.ServiceRunning
+	// The package gives every user such a unit, which is theirs only once they run it.
+	unused := !active && slices.Contains([]string{"/usr/lib/systemd/user", "/lib/systemd/user"}, filepath.Dir(unit.Path))
+	in.theirDaemon = in.theirDaemon || in.isElsewhere(unit) && !unused
 	c, err := localDaemon(ctx)
-	switch active := unit.State == wire.ServiceRunning; {
+	switch {
 	case c != nil && !active:
 		return problem.Refused("the daemon at %s is no service of this user's, and would not outlast a logout or a reboot", c).
 			Hint("stop it and install again, which starts it as %s", bot.DaemonUnit)

@@ -58,6 +58,10 @@ func (w *world) startUserManager() {
 	for _, folder := range []string{"/run/systemd/system", "/run/user/0", "/var/lib/systemd/linger"} {
 		w.must(os.MkdirAll(folder, 0o700))
 	}
+	// The package's units are there too, and must not get in the way.
+	packaged, err := filepath.Abs("../../contrib/systemd")
+	w.must(err)
+	w.must(unix.Mount("none", "/usr/lib/systemd/user", "overlay", 0, "lowerdir="+packaged+":/usr/lib/systemd/user"))
 	w.env = append(w.env, "XDG_RUNTIME_DIR=/run/user/0")
 	var log output
 	manager := exec.CommandContext(w.Context(), systemdProgram, "--user", "--log-target=console", "--default-standard-output=inherit")
