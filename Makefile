@@ -8,13 +8,18 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)
 CONCURRENT = $(shell go list -f '{{$$p := .ImportPath}}{{range .Imports}}{{if eq . "sync" "sync/atomic" "context"}}{{$$p}} {{break}}{{end}}{{end}}' \
 	./authority/... ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/... ./orchestrator/... ./terminal/...)
 FUZZ_TIME := 10s
+PLATFORMS := linux-amd64 linux-arm64 darwin-arm64
 HOSTS := $(CURDIR)/.tools/hosts
 PEERS := $(CURDIR)/.tools/peers
 
-.PHONY: build test test-interop test-console test-firmware test-peers test-ci-examples peers hosts test-unprivileged test-race test-faults lint cross fuzz bench
+.PHONY: build dist test-dist test test-interop test-console test-firmware test-peers test-ci-examples peers hosts test-unprivileged test-race test-faults test-workers lint compile cross fuzz bench
 
 build:
 	go build -o bin/sequester ./cmd/sequester
+
+# A release, in dist/. docs/install.md tells what it holds.
+dist:
+	packaging/dist $(PLATFORMS)
 
 test:
 	go test -count=1 -timeout 20m ./...
@@ -40,6 +45,10 @@ test-faults:
 test-peers: peers
 	SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop -run '^TestPeer' ./cmd/sequester
 
+# Workers and a daemon on a cluster of real NATS servers, through kills, freezes and restarts.
+test-workers: peers
+	SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop -timeout 20m -run '^TestCluster' ./orchestrator/... ./cmd/sequester
+
 # actionlint and shellcheck read contrib/, and a validator and reviewdog read our SARIF.
 # The slower tests of the gate's scripts run here too.
 test-ci-examples:
@@ -59,14 +68,23 @@ test-firmware:
 test-console:
 	go test -count=1 -tags interop -run '^TestConsole' ./cmd/sequester
 
+# For root: the package and `go install`, each installed behind overlays and used by nobody.
+test-dist: dist
+	go test -count=1 -tags dist -timeout 20m ./packaging
+
 test-race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -count=1 -timeout 20m -race $(CONCURRENT)
 
+# It includes go vet.
 lint: $(LINT)
-	go vet -tags interop,firmware ./...
 	$(LINT) run
 	cd internal/testkit/peers && go mod tidy -diff && $(CURDIR)/$(LINT) run
 
+# Fills Go's cache and links nothing, so that targets run side by side do not each compile the same.
+compile:
+	go list -export -deps -test ./... >/dev/null
+
+# After dist, only the packages that the program does not link are left to compile.
 cross:
 	GOOS=linux GOARCH=arm64 go build ./...
 	GOOS=darwin GOARCH=arm64 go build ./...
