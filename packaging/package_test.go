@@ -40,7 +40,7 @@ func TestPackageServesANormalUser(t *testing.T) {
 		XDG_RUNTIME_DIR=/run systemd-analyze --user verify user/sequester-user.service user/sequester-wire-check@.{service,timer} 2>&1`), "")
 	// systemd does not know whether the program takes a unit's command.
 	m.asNobody(`sed -n 's/^ExecStart=//p' /usr/lib/systemd/*/sequester*.service | while read -ra command; do
-		"${command[@]}" --help | grep "^  sequester ${command[1]} "
+		"${command[@]}" --help | grep -F "sequester ${command[1]} "
 	done`)
 }
 

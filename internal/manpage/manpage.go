@@ -49,15 +49,17 @@ func render(cmd *cobra.Command, date string) []byte {
 	p.request(".SH NAME")
 	p.text(name(cmd) + " - " + cmd.Short)
 
-	cmd.InitDefaultHelpFlag()
 	p.request(".SH SYNOPSIS")
-	p.request(`\fB%s\fR%s`, escape(cmd.CommandPath()), escape(arguments(cmd)))
+	for _, arguments := range synopses(cmd) {
+		p.request(`\fB%s\fR%s`+"\n.br", escape(cmd.CommandPath()), escape(arguments))
+	}
 
 	p.request(".SH DESCRIPTION")
 	p.prose(cmp.Or(cmd.Long, cmd.Short+"."))
 	p.commands(cmd)
 
 	p.request(".SH OPTIONS")
+	cmd.InitDefaultHelpFlag()
 	cmd.LocalFlags().VisitAll(p.flag)
 	cmd.InheritedFlags().VisitAll(p.flag)
 
@@ -72,11 +74,18 @@ func render(cmd *cobra.Command, date string) []byte {
 	return p.Bytes()
 }
 
-func arguments(cmd *cobra.Command) string {
-	if cmd.HasAvailableSubCommands() {
-		return " COMMAND [flags]"
+// synopses returns what may follow the name of cmd. One that holds others, and takes no
+// argument or flag, does nothing by itself.
+func synopses(cmd *cobra.Command) []string {
+	own := strings.TrimPrefix(cmd.UseLine(), cmd.CommandPath())
+	switch {
+	case !cmd.HasAvailableSubCommands():
+		return []string{own}
+	case own == "" || !cmd.Runnable():
+		return []string{" COMMAND"}
+	default:
+		return []string{own, " COMMAND"}
 	}
-	return strings.TrimPrefix(cmd.UseLine(), cmd.CommandPath())
 }
 
 func (p *page) reference(cmd *cobra.Command) { p.request(`\fB%s\fR(1)`, escape(name(cmd))) }
