@@ -7,6 +7,8 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)
 # The libraries that could share state between goroutines.
 CONCURRENT = $(shell go list -f '{{$$p := .ImportPath}}{{range .Imports}}{{if eq . "sync" "sync/atomic" "context"}}{{$$p}} {{break}}{{end}}{{end}}' \
 	./authority/... ./broker/... ./ledger/... ./packets/... ./isolation/... ./probes/... ./orchestrator/... ./terminal/...)
+# Naming only these spares linking the tests of the others.
+CLUSTERED = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestCluster' ./cmd ./orchestrator)))
 FUZZ_TIME := 10s
 PLATFORMS := linux-amd64 linux-arm64 darwin-arm64
 HOSTS := $(CURDIR)/.tools/hosts
@@ -47,7 +49,7 @@ test-peers: peers
 
 # Workers and a daemon on a cluster of real NATS servers, through kills, freezes and restarts.
 test-workers: peers
-	SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop -timeout 20m -run '^TestCluster' ./orchestrator/... ./cmd/sequester
+	SEQUESTER_TEST_PEERS=$(PEERS) go test -count=1 -tags interop -timeout 20m -run '^TestCluster' $(CLUSTERED)
 
 # actionlint and shellcheck read contrib/, and a validator and reviewdog read our SARIF.
 # The slower tests of the gate's scripts run here too.
