@@ -38,7 +38,7 @@ const (
 func (o *Outside) Equip(ctx context.Context, store *runtimes.Store, program, toolchain *runtimes.Runtime) (*runtimes.Runtime, error) {
 	if !toolchain.Has(shell) {
 		return nil, problem.Input("the toolchain %s has no %s, in which an agent runs its commands", toolchain.Name, shell).
-			Hint("add bash to its image, or collect a toolchain with `sequester runtime add NAME --toolchain`")
+			Hint("add bash to its image, or collect a toolchain with `sequester runtime add --toolchain NAME`")
 	}
 	equipped, err := store.Join(ctx, program, toolchain)
 	if err != nil && ctx.Err() == nil {

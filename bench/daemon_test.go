@@ -239,7 +239,8 @@ func (d *daemon) token(request string) string {
 // reviewAll returns the ids of the jobs, each of which has authorized.
 func (d *daemon) reviewAll(token string, changes []smallChange) (ids []string, err error) {
 	for _, c := range changes {
-		var upload, job, again struct{ ID string }
+		var upload struct{ ID string }
+		var job, again struct{ Job string }
 		if err := d.ask(token, "POST", "/v1/uploads?kind=git", c.objects, &upload, "Content-Type", "application/octet-stream"); err != nil {
 			return nil, err
 		}
@@ -249,8 +250,8 @@ func (d *daemon) reviewAll(token string, changes []smallChange) (ids []string, e
 				return nil, err
 			}
 		}
-		if ids = append(ids, job.ID); again.ID != job.ID {
-			return nil, fmt.Errorf("one key made the jobs %s and %s", job.ID, again.ID)
+		if ids = append(ids, job.Job); again.Job != job.Job {
+			return nil, fmt.Errorf("one key made the jobs %s and %s", job.Job, again.Job)
 		}
 	}
 	for _, id := range ids {

@@ -37,7 +37,7 @@ func BenchmarkTerminalEcho(b *testing.B) {
 		}
 		return strings.TrimSpace(string(output))
 	}
-	owner := says("terminal", "key", "new", key)
+	owner := says("terminal", "key", "create", key)
 	d := startDaemon(b, state, "host: builtin\nterminal: {owner: "+owner+"}\n",
 		"ANTHROPIC_API_KEY=made-up-key", "ANTHROPIC_BASE_URL="+model.BaseURL(provider.Messages))
 	defer d.stop()

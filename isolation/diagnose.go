@@ -23,7 +23,7 @@ type Check struct {
 	Name   string   `json:"name"`
 	Status Status   `json:"status"`
 	Detail string   `json:"detail"`
-	Cure   []string `json:"cure,omitempty"`
+	Cure   []string `json:"hints,omitempty"`
 }
 
 // Diagnose starts an empty sandbox on each backend, and reports what stands in

@@ -18,7 +18,7 @@ import (
 
 // BotInstallation tells what InstallBot or UninstallBot did.
 type BotInstallation struct {
-	Name string `json:"name"`
+	Name string `json:"bot"`
 	// Units are the files that were written, or removed.
 	Units      []string `json:"units"`
 	WorkFolder string   `json:"work_folder"`

@@ -5,7 +5,7 @@ import "github.com/sequester/sequester/orchestrator/internal/bot"
 // Rendering tells of a bot's rendered files. It speaks in an internal type, and so serves
 // only the command.
 type Rendering struct {
-	Name   string `json:"name"`
+	Name   string `json:"bot"`
 	Folder string `json:"folder"`
 	// Differences are how the folder was found.
 	Differences []bot.Difference `json:"differences"`

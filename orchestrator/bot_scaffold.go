@@ -21,13 +21,13 @@ type ScaffoldOptions struct {
 
 // Scaffolded is a declaration that was written.
 type Scaffolded struct {
-	Name string `json:"name"`
-	Path string `json:"path"`
+	Name string `json:"bot"`
+	Path string `json:"file"`
 	// Kept is where the one that it replaced is now.
 	Kept string `json:"kept,omitempty"`
 	// Notes say what the bot lacks, and Next are the commands that bring it online.
 	Notes []string `json:"notes,omitempty"`
-	Next  []string `json:"next"`
+	Next  []string `json:"next_commands"`
 }
 
 // ScaffoldBot writes a declaration with safe defaults, which pins the host as it is installed.

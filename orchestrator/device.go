@@ -94,7 +94,7 @@ func (o DeviceHeaderOptions) policyDigests() (digests [][32]byte, err error) {
 func (o DeviceHeaderOptions) repository(ctx context.Context) (name string, digest [32]byte, err error) {
 	const hint = "`sequester verify --json` prints a receipt's repo, and -C DIR finds a checkout's"
 	if (o.Repo == "") == (o.Dir == "") {
-		return "", digest, problem.Input("the repository must be given once").Hint("pass either --repo or -C")
+		return "", digest, problem.Input("the repository must be given once").Hint("pass either --repository or -C")
 	}
 	if digest, ok := pinnedDigest(o.Repo); ok {
 		return "", digest, nil
@@ -103,9 +103,9 @@ func (o DeviceHeaderOptions) repository(ctx context.Context) (name string, diges
 	case name == "":
 		name, err = o.nameAtDir(ctx)
 	case len(name) >= 32 && strings.Trim(strings.ToLower(strings.TrimPrefix(name, "sha256:")), "0123456789abcdef") == "":
-		err = problem.Input("--repo %q looks like a digest, but has not 64 digits", name).Hint(hint)
+		err = problem.Input("--repository %q looks like a digest, but has not 64 digits", name).Hint(hint)
 	case !isNormalName(name):
-		err = problem.Input("--repo %q is not a repository's name, such as example.com/acme/lamp", name).Hint(hint)
+		err = problem.Input("--repository %q is not a repository's name, such as example.com/acme/lamp", name).Hint(hint)
 	}
 	return name, sha256.Sum256([]byte(name)), err
 }
@@ -151,7 +151,7 @@ type DevicePort struct {
 // DeviceState is what a device remembers. A field is nil until it has a value.
 type DeviceState struct {
 	// InstalledIndex is that of the entry that authorized the installed image.
-	InstalledIndex *uint64 `json:"installed_index"`
+	InstalledIndex *uint64 `json:"installed_entry"`
 	// FollowedSize is that of the checkpoint that the device has followed the log to.
 	FollowedSize *uint64 `json:"followed_size"`
 	// Key and Acts are those of a device that takes permits: its public key, and how

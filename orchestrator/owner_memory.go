@@ -79,7 +79,7 @@ func readUnlessDone(ctx context.Context, r io.Reader) ([]byte, error) {
 func putMemory() errand[actor.Writing, actor.Shelved] {
 	return ownerErrand("/v1/memory/put", "Write a namespace", func(o *office, by string, in actor.Writing) (actor.Shelved, error) {
 		if in.Content == "" { // As from a pipe that failed, which must not wipe what is there.
-			return actor.Shelved{}, problem.Input("the text is empty").Hint("`sequester memory delete` removes a namespace")
+			return actor.Shelved{}, problem.Input("the text is empty").Hint("`sequester memory remove` removes a namespace")
 		}
 		if err := o.SetMemory(by, in.Namespace, in.Content, in.Append); err != nil {
 			return actor.Shelved{}, err
@@ -95,7 +95,7 @@ func (o Owner) DeleteMemory(ctx context.Context, namespace string) (*actor.Shelv
 }
 
 func deleteMemory() errand[actor.Namespaced, actor.Shelved] {
-	return ownerErrand("/v1/memory/delete", "Delete a namespace", func(o *office, by string, in actor.Namespaced) (actor.Shelved, error) {
+	return ownerErrand("/v1/memory/remove", "Delete a namespace", func(o *office, by string, in actor.Namespaced) (actor.Shelved, error) {
 		memory, err := o.Memory(in.Namespace)
 		if err != nil {
 			return actor.Shelved{}, err

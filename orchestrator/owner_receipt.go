@@ -144,11 +144,11 @@ func VerifyEntry(options VerifyEntryOptions) (*actor.Proven, error) {
 		return nil, notVerified("the entry is not the authority's").Hint("`sequester verify` checks the receipt of a verdict")
 	}
 	proven := &actor.Proven{
-		Entry: included.Index, TreeSize: included.Checkpoint.Size, Origin: included.Checkpoint.Origin, Cosigned: []string{},
+		Entry: included.Index, TreeSize: included.Checkpoint.Size, Origin: included.Checkpoint.Origin,
 		Time: time.Unix(e.Time, 0).UTC(), Text: string(included.Data),
 	}
 	for _, cosignature := range included.Checkpoint.Cosignatures {
-		proven.Cosigned = append(proven.Cosigned, cosignature.Witness)
+		proven.Cosigned = append(proven.Cosigned, actor.Cosigned{Witness: cosignature.Witness, Time: cosignature.Time})
 	}
 	if options.Story == "" {
 		return proven, nil

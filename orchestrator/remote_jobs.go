@@ -20,7 +20,7 @@ type JobPage = wire.Page
 type JobsOptions struct {
 	DaemonOptions
 	State, Submitter, Repository, Lineage, Commit string
-	// After is the Next of the page before. A Limit of 0 leaves the page's size to the daemon.
+	// After is the Next of the page before. A Limit of 0 gives all the pages as one.
 	After string
 	Limit int
 }
@@ -32,10 +32,19 @@ func Jobs(ctx context.Context, o JobsOptions) (*JobPage, error) {
 		return nil, err
 	}
 	defer daemon.Close()
-	return daemon.Jobs(ctx, wire.Query{
+	query := wire.Query{
 		State: wire.State(strings.ToLower(o.State)), Submitter: o.Submitter, Repository: o.Repository, Lineage: o.Lineage,
 		Commit: strings.ToLower(o.Commit), After: o.After, Limit: o.Limit,
-	})
+	}
+	page, err := daemon.Jobs(ctx, query)
+	for err == nil && o.Limit == 0 && page.Next != "" {
+		earlier := page.Jobs
+		query.After = page.Next
+		if page, err = daemon.Jobs(ctx, query); err == nil {
+			page.Jobs = append(earlier, page.Jobs...)
+		}
+	}
+	return page, err
 }
 
 // JobOptions name one job.

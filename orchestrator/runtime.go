@@ -22,7 +22,7 @@ type RuntimeInfo struct {
 	Host    string    `json:"host"`
 	Version string    `json:"version"`
 	Digest  string    `json:"digest"`
-	Size    int64     `json:"size"`
+	Size    int64     `json:"bytes"`
 	Used    time.Time `json:"used"` // to the hour
 	Pinned  bool      `json:"pinned"`
 }
@@ -52,7 +52,7 @@ func AddRuntime(ctx context.Context, options runtimes.ImportOptions) (string, er
 	outside := adapters.Lookup(options.Name)
 	if outside == nil {
 		hosts := slices.DeleteFunc(adapters.Hosts(), func(name string) bool { return adapters.Lookup(name) == nil })
-		return "", problem.Input("%q is no Task Host that has a runtime", options.Name).Hint("those are %s; for tests, add --toolchain", strings.Join(hosts, ", "))
+		return "", problem.Input("%q is no Task Host that has a runtime", options.Name).Hint("those are %s; for a toolchain, write --toolchain NAME", strings.Join(hosts, ", "))
 	}
 	if options.From == "" && options != (runtimes.ImportOptions{Name: options.Name}) {
 		return "", problem.Input("these options are for an image, and none is named").Hint("add --from IMAGE, or leave them out")

@@ -43,7 +43,7 @@ func (o VerifyOptions) checkRepo(s receipt.Statement) error {
 		return nil
 	}
 	return notVerified("it is for another repository, whose name has the digest %s", s.Repo).
-		Hint("--repo takes the name in the review's report: the configured one, else the origin's URL, else the folder's name")
+		Hint("--repository takes the name in the review's report: the configured one, else the origin's URL, else the folder's name")
 }
 
 func (o VerifyOptions) checkPolicy(s receipt.Statement) error {

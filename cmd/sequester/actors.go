@@ -20,7 +20,7 @@ func actorsCommand() *cobra.Command {
 func actorsListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the actors with their grants and today's spend, and the pairings that wait", Args: cobra.NoArgs,
-		Example: "  sequester actors",
+		Example: "  sequester actors list",
 	}
 	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, _ []string) (*actor.Roster, error) {
 		return owner.Actors(ctx)
@@ -134,9 +134,9 @@ func actorsApproveCommand() *cobra.Command {
 		Long: `Pair the agent or device that shows this code. It begins with no scopes.
 
 Take the code only from the thing that you mean to pair: anyone may ask under any name.`,
-		Example: "  sequester actors approve K7QD-M2XA --as kitchen",
+		Example: "  sequester actors approve K7QD-M2XA --name kitchen",
 	}
-	name := cmd.Flags().String("as", "", "give it this `NAME`, not the one that it asked for")
+	name := cmd.Flags().String("name", "", "give it this `NAME`, not the one that it asked for")
 	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, args []string) (*actor.Info, error) {
 		return owner.Approve(ctx, actor.Approval{Code: args[0], As: *name})
 	}, func(info *actor.Info) error {

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sequester/sequester/internal/actor"
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator"
 )
@@ -33,7 +32,7 @@ name or amount, and entry-ENTRY.story.json, which shows those of that one entry.
 		return owner.SaveReceipt(ctx, index, *dir)
 	}, func(saved *actor.SavedReceipt) error {
 		if !saved.Witnessed {
-			printNote("the checkpoint does not meet the quorum; `sequester ledger witness` has the latest one cosigned")
+			noteUnwitnessed()
 		}
 		if saved.Story == "" {
 			printNote("the entry has no story, or that is no longer kept")
@@ -45,9 +44,7 @@ name or amount, and entry-ENTRY.story.json, which shows those of that one entry.
 
 // entryVerification is what `actors verify --json` prints.
 type entryVerification struct {
-	Verified bool     `json:"verified"`
-	Reason   string   `json:"reason,omitempty"`
-	Hints    []string `json:"hints,omitempty"`
+	verified
 	*actor.Proven
 }
 
@@ -59,31 +56,28 @@ receipt of a denial verifies too. It tells what was decided then, and permits no
 		Example: "  sequester actors verify receipts/entry-41.tlog-proof --key ledger.vkey --story receipts/entry-41.story.json",
 	}
 	var options orchestrator.VerifyEntryOptions
-	cmd.Flags().StringVar(&options.Key, "key", "", "the ledger's public key `VKEY`, or a trust file")
+	addKeyFlag(cmd, &options.Key)
 	cmd.Flags().StringVar(&options.Story, "story", "", "demand that the entry commits to the story in this `FILE`")
-	asJSON := addJSONFlag(cmd)
-	refuseRepeatedFlags(cmd)
+	format := addFormatFlag[entryVerification](cmd)
 
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		options.Receipt = args[0]
 		proven, err := orchestrator.VerifyEntry(options)
 		switch {
-		case errors.Is(err, receipt.ErrNotVerified) && *asJSON:
-			return cmp.Or(printJSON(entryVerification{Reason: err.Error(), Hints: problem.Hints(err)}), error(exitNo))
+		case errors.Is(err, receipt.ErrNotVerified) && format.json:
+			return cmp.Or(printJSON(&entryVerification{verified: notVerified(err)}), error(exitNo))
 		case err != nil:
 			return noIfTampered(err)
-		case *asJSON:
-			return printJSON(entryVerification{Verified: true, Proven: proven})
 		}
-		return printProven(proven)
+		return format.print(&entryVerification{verified{Verified: true}, proven}, printProven)
 	}
 	return cmd
 }
 
-func printProven(p *actor.Proven) error {
+func printProven(p *entryVerification) error {
 	lines := []string{fmt.Sprintf("Verified: entry %d in a log of %d, made at %s", p.Entry, p.TreeSize, p.Time.Format(time.RFC3339))}
 	if len(p.Cosigned) > 0 {
-		lines = append(lines, "  cosigned by "+strings.Join(p.Cosigned, ", "))
+		lines = append(lines, "  cosigned by "+describeCosigned(p.Cosigned))
 	}
 	switch story := p.Story; {
 	case story == nil:

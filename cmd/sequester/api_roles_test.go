@@ -79,7 +79,7 @@ var routeRows = map[string]routeRow{
 	"POST /v1/releases":            {who: "owner releaser"},
 	"POST /v1/attestations":        {who: "owner releaser"},
 	"GET /v1/ledger":               {who: everyRole, status: 200},
-	"POST /v1/ledger/proofs":       {who: everyRole, status: 200, body: `{"index":0}`},
+	"POST /v1/ledger/proofs":       {who: everyRole, status: 200, body: `{"entry":0}`},
 	"POST /v1/ledger/stories":      {who: jobReaders, status: 200, body: `{"job":"0123456789abcdef"}`},
 	"POST /v1/ledger/rounds":       {who: jobReaders},
 	"POST /v1/ledger/backups":      {who: "owner"},
@@ -105,7 +105,7 @@ var routeRows = map[string]routeRow{
 	"POST /v1/memory/list":      {who: "owner", status: 200},
 	"POST /v1/memory/get":       {who: "owner", status: 404, body: `{"namespace":"none"}`},
 	"POST /v1/memory/put":       {who: "owner", status: 200, body: `{"namespace":"notes","content":"text"}`},
-	"POST /v1/memory/delete":    {who: "owner", status: 404, body: `{"namespace":"none"}`},
+	"POST /v1/memory/remove":    {who: "owner", status: 404, body: `{"namespace":"none"}`},
 	"POST /v1/approvals/list":   {who: "owner", status: 200},
 	"POST /v1/approvals/answer": {who: "owner", status: 404, body: `{"id":"00000000","approve":true}`},
 }
@@ -214,7 +214,7 @@ func TestTokenReachesOnlyItsRepositoriesAndOwnsOnlyItsJobs(t *testing.T) {
 	}
 	d.as(d.token("colleague", "operator")).request("POST", "/v1/jobs/"+id+"/cancel", "").wants(http.StatusForbidden)
 
-	renewed := d.as(strings.TrimSpace(w.run(0, "token", "create", "inside", "--role", "operator", "--replace")))
+	renewed := d.as(strings.TrimSpace(w.run(0, "token", "create", "inside", "--role", "operator", "--force")))
 	inside.request("POST", "/v1/jobs/"+id+"/cancel", "").wants(http.StatusUnauthorized)
 	renewed.request("POST", "/v1/jobs/"+id+"/cancel", "").wants(http.StatusOK)
 }

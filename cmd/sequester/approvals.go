@@ -21,7 +21,7 @@ func approvalsCommand() *cobra.Command {
 func approvalsListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "Show the held calls, each with its whole input", Args: cobra.NoArgs,
-		Example: "  sequester approvals\n  sequester approvals approve 5f2c9e0b",
+		Example: "  sequester approvals list\n  sequester approvals approve 5f2c9e0b",
 	}
 	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, _ []string) (*actor.Waiting, error) {
 		return owner.Held(ctx)

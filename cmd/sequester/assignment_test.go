@@ -161,7 +161,7 @@ func TestAnyMismatchIsRefusedAndRecordedDespiteAStoredVerdict(t *testing.T) {
 	w.start("assignment", "add", w.fileOf(good.with("accounts", []string{"nobody"}))).refuses(2, "no provider")
 	w.start("review", "--assignment", w.fileOf(good.with("pool", true))).refuses(2, `"pool" is no member`, "assignment draft")
 	w.start("review", "--assignment", digest[:12]).refuses(2, "neither a digest nor a file")
-	w.start("assignment", "draft", "--expires-in", "0").refuses(2, "--expires-in")
+	w.start("assignment", "draft", "--expires", "0").refuses(2, "--expires")
 	w.start("assignment", "draft", "--submitter", "ci").refuses(2, "token:NAME")
 
 	// A refusal uses nothing up.

@@ -38,28 +38,25 @@ Exit status:
   sequester ledger audit https://log.example.com --key ledger.vkey --commit "$(git rev-parse HEAD)"
   sequester ledger audit https://log.example.com --key trust.txt --follow --json`,
 	}
-	options := orchestrator.FollowOptions{AuditOptions: orchestrator.AuditOptions{LedgerOptions: waitAloud}}
+	options := orchestrator.FollowOptions{AuditOptions: orchestrator.AuditOptions{LedgerOptions: waitAloud}, Interval: 30 * time.Second}
+	addKeyFlag(cmd, &options.Key)
 	flags := cmd.Flags()
-	flags.StringVar(&options.Key, "key", "", "the log's public `KEY`, or a trust file")
 	flags.StringVar(&options.Commit, "commit", "", "list only the jobs on this commit `SHA`, its content and its lineage")
 	follow := flags.Bool("follow", false, "keep auditing as the log grows")
-	flags.DurationVar(&options.Interval, "interval", 30*time.Second, "with --follow, the `TIME` between two looks")
+	addDurationFlag(cmd, &options.Interval, "interval", "with --follow, the `DURATION` between two looks")
 	addLogTokenFlag(cmd, &options.Log.TokenFile)
 	addDaemonFlags(cmd, &options.DaemonOptions)
-	asJSON := addJSONFlag(cmd)
+	format := addFormatFlag[auditEvent](cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			if options.Log.Location = args[0]; args[0] == "" {
-				return usageError(cmd, errors.New("the log's folder or URL is empty"))
-			}
-		}
+		options.Log.Location = optional(args, 0)
+		aimToken(options.Log.Location, &options.Log.TokenFile, &options.DaemonOptions)
 		if flags.Changed("interval") && !*follow {
 			return usageError(cmd, errors.New("--interval needs --follow"))
 		}
 		out := bufio.NewWriter(os.Stdout)
 		var printer auditPrinter = &auditText{out: out, commit: options.Commit}
-		if *asJSON {
+		if format.json {
 			printer = &auditJSON{out: out, lines: *follow}
 		}
 		options.OnJob, options.OnReport, options.OnOutage = printer.job, printer.report, printer.outage

@@ -2,10 +2,8 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 
-	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/orchestrator"
 )
 
@@ -56,7 +54,7 @@ func (p *auditJSON) report(report *orchestrator.AuditReport) error {
 	if p.lines {
 		return p.event(auditEvent{Report: report})
 	}
-	object, err := safetext.JSON(report)
+	object, err := encodeJSON(report)
 	if err != nil {
 		return err
 	}
@@ -72,15 +70,7 @@ func (p *auditJSON) outage(cause error) error { return p.event(auditEvent{Unreac
 
 func (p *auditJSON) event(event auditEvent) error {
 	event.Format = auditFormat
-	indented, err := safetext.JSON(event)
-	if err != nil {
-		return err
-	}
-	var line bytes.Buffer
-	if err := json.Compact(&line, indented); err != nil {
-		return err
-	}
-	if _, err := p.out.WriteString(line.String() + "\n"); err != nil || event.Job != nil { // A report follows the jobs.
+	if err := writeJSONLine(p.out, &event); err != nil || event.Job != nil { // A report follows the jobs.
 		return err
 	}
 	return p.out.Flush()

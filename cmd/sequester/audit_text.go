@@ -33,7 +33,7 @@ func (p *auditText) job(job orchestrator.AuditedJob) error {
 	}
 	// A job holds only digests, numbers and plain words.
 	_, err := fmt.Fprintf(p.out, "  %s  job %s  entry %d  %s: %s\n",
-		time.Unix(job.Time, 0).UTC().Format(time.RFC3339), job.ID, job.Entry, auditedKind(job), auditedFate(job))
+		job.Time.Format(time.RFC3339), job.ID, job.Entry, auditedKind(job), auditedFate(job))
 	return err
 }
 
@@ -188,14 +188,4 @@ func (p *auditText) violations(r *orchestrator.AuditReport) {
 func (p *auditText) outage(cause error) error {
 	printNote("the log is unreachable, and will be tried again: " + cause.Error())
 	return nil
-}
-
-func counted(n uint64, noun string) string {
-	switch stem, endsInY := strings.CutSuffix(noun, "y"); {
-	case n == 1:
-		return "1 " + noun
-	case endsInY:
-		return fmt.Sprintf("%d %sies", n, stem)
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -4,14 +4,9 @@ import "github.com/spf13/cobra"
 
 func botCommand() *cobra.Command {
 	cmd := group("bot", "Keep an agent online in a sandbox, from one declaration",
-		botScaffoldCommand(),
-		botProvisionCommand(),
-		botVerifyCommand(),
-		botRenderCommand(),
-		botSnapshotCommand(),
-		botRestoreCommand(),
-		botUpCommand(), botInstallCommand(), botUninstallCommand(), botStatusCommand(), botRestartCommand(), botFleetCommand(), botServiceCommand(),
-	)
+		botScaffoldCommand(), botProvisionCommand(), botVerifyCommand(), botUpCommand(), botRenderCommand(), botInstallCommand(),
+		botUninstallCommand(), botStatusCommand(), botRestartCommand(), botFleetCommand(), botSnapshotCommand(), botRestoreCommand(),
+		botServiceCommand())
 	cmd.Long = `A bot is declared in bots/NAME.yaml, in the config folder. It runs in a proven
 sandbox, behind the gate and the broker, and its keys and tokens stay outside.`
 	cmd.Example = `  sequester bot scaffold helper --telegram-user 123456789

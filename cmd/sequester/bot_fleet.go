@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -11,22 +12,19 @@ import (
 )
 
 func botFleetCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "fleet", Short: "Show all bots, their boundaries side by side, and what was proven when", Args: cobra.NoArgs}
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		fleet, err := orchestrator.SurveyFleet(cmd.Context())
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(fleet)
-		case len(fleet.Bots) == 0:
+	cmd := &cobra.Command{
+		Use: "fleet", Short: "Show all bots, their boundaries side by side, and what was proven when", Args: cobra.NoArgs,
+		Example: "  sequester bot fleet",
+	}
+	return answers(cmd, func(ctx context.Context, _ []string) (*orchestrator.Fleet, error) {
+		return orchestrator.SurveyFleet(ctx)
+	}, func(fleet *orchestrator.Fleet) error {
+		if len(fleet.Bots) == 0 {
 			printNote("there are no bots; `sequester bot scaffold NAME` declares one")
 			return nil
 		}
 		return printRows(fleetRows(fleet.Bots))
-	}
-	return cmd
+	})
 }
 
 func fleetRows(bots []orchestrator.FleetBot) [][]string {

@@ -55,7 +55,7 @@ func TestBotUpKeepsServicesRunningAndLeavesNothing(t *testing.T) {
 	w.wantIn(up.stdout.String(), "ada/calendar: it ended by itself: signal: killed; it starts again in 1s")
 
 	b.behaves("")
-	w.refusesBot(1, "restart ada calendar --wait 200ms", "did not connect to calendar")
+	w.refusesBot(1, "restart ada calendar --timeout 200ms", "did not connect to calendar")
 	up.awaitPrinted("ada/gateway | waiting", 4)
 	last := b.standing(0, "status")
 	b.wantStanding(last, "up: calendar running, gateway running, answers true, 0 connected")
@@ -260,9 +260,9 @@ func TestABotsCommandsKeepToThisMachineAndItsOwnFolder(t *testing.T) {
 	w.wantIn(w.run(0, "bot", "snapshot", "b", "--out", saved), "work/copy: it holds the secret calendar-token of a")
 
 	w.declareBot("c", w.read(w.state, "bots", "a.yaml"))
-	w.refusesBot(2, "restore --as c "+saved, a.folder+" of the bot a")
+	w.refusesBot(2, "restore --name c "+saved, a.folder+" of the bot a")
 	w.refusesBot(2, "snapshot c --out "+saved+"2", a.folder+" of the bot a")
-	w.run(0, "bot", "restore", "--as", "d", saved)
+	w.run(0, "bot", "restore", "--name", "d", saved)
 
 	// Only the daemon knows which keys it has.
 	w.env = append(slices.Clone(local), "OPENAI_API_KEY=")
@@ -271,10 +271,10 @@ func TestABotsCommandsKeepToThisMachineAndItsOwnFolder(t *testing.T) {
 	w.wantIn(w.run(1, "bot", "status", "b"), "Not ready: the daemon cannot call openai", "sequester key add openai")
 
 	// An archive alone cannot choose to speak to another actor.
-	w.run(0, "memory", "delete", "b")
+	w.run(0, "memory", "remove", "b")
 	w.run(0, "grant", "a", "memory:read:b")
 	w.refusesBot(3, "restore "+saved, "the memory b, which a reads")
-	w.run(0, "bot", "restore", "--as", "b", saved)
+	w.run(0, "bot", "restore", "--name", "b", saved)
 
 	// The daemon that `up` found may be another `up`'s, which can end first.
 	w.must(os.Remove(filepath.Join(w.state, "bots", "c.yaml")))

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"context"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,14 +15,10 @@ func botSnapshotCommand() *cobra.Command {
 		Use: "snapshot NAME", Short: "Save a stopped bot's declaration, files and memory, without secrets", Args: cobra.ExactArgs(1),
 		Example: "  sequester bot snapshot helper --out helper.tar.gz",
 	}
-	file := cmd.Flags().String("out", "", "write this new `FILE` (default NAME-DATE-TIME.tar.gz)")
-	asJSON := addJSONFlag(cmd)
-	refuseRepeatedFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		taken, err := orchestrator.SnapshotBot(cmd.Context(), args[0], *file, printWaiting)
-		return printAnswer(taken, err, *asJSON, printSnapshot)
-	}
-	return cmd
+	file := cmd.Flags().String("out", "", "write this new `FILE` (default: NAME-DATE-TIME.tar.gz)")
+	return answers(cmd, func(ctx context.Context, args []string) (*orchestrator.BotSnapshot, error) {
+		return orchestrator.SnapshotBot(ctx, args[0], *file, printWaiting)
+	}, printSnapshot)
 }
 
 func printSnapshot(s *orchestrator.BotSnapshot) error {
@@ -38,16 +34,12 @@ func botRestoreCommand() *cobra.Command {
 		Use: "restore FILE", Short: "Restore a snapshot, and overwrite nothing", Args: cobra.ExactArgs(1),
 		Long: `Restore a bot's files and memory. If the bot has anything that differs, nothing is
 restored. The snapshot's declaration has no effect until you have read and renamed it.`,
-		Example: "  sequester bot restore helper.tar.gz\n  sequester bot restore helper.tar.gz --as helper2",
+		Example: "  sequester bot restore helper.tar.gz\n  sequester bot restore helper.tar.gz --name helper2",
 	}
-	as := cmd.Flags().String("as", "", "restore it under this `NAME`")
-	asJSON := addJSONFlag(cmd)
-	refuseRepeatedFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		restored, err := orchestrator.RestoreBot(cmd.Context(), args[0], *as, printWaiting)
-		return printAnswer(restored, err, *asJSON, printRestore)
-	}
-	return cmd
+	name := cmd.Flags().String("name", "", "restore it under this `NAME`")
+	return answers(cmd, func(ctx context.Context, args []string) (*orchestrator.BotRestore, error) {
+		return orchestrator.RestoreBot(ctx, args[0], *name, printWaiting)
+	}, printRestore)
 }
 
 func printRestore(r *orchestrator.BotRestore) error {
@@ -55,7 +47,7 @@ func printRestore(r *orchestrator.BotRestore) error {
 		return printLines(appendNotes(nil, "Conflicts in "+r.Folder+":", r.Conflicts)...)
 	}
 	lines := []string{fmt.Sprintf("Restored %s as of %s: %d paths in %s, and %d bytes in the memory %[1]s.",
-		r.Bot, r.Taken.Local().Format(time.DateTime), r.Entries, r.Folder, r.Memory)}
+		r.Bot, localTime(r.Taken), r.Entries, r.Folder, r.Memory)}
 	lines = appendNotes(lines, "Old paths were rewritten in:", r.Rewritten)
 	lines = appendNotes(lines, "Old paths are left in:", r.OldPaths)
 	return printLines(append(lines, stepsAfterRestore(r)...)...)

@@ -19,36 +19,27 @@ PASS and FAIL are proven. VACUOUS proved nothing, and GAP is a known hole.
 It exits 1 unless the bot would be admitted.`,
 		Example: "  sequester bot verify helper",
 	}
-	asJSON := addJSONFlag(cmd)
+	format := addFormatFlag[orchestrator.BotProof](cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		proof, err := orchestrator.VerifyBot(cmd.Context(), args[0], printWaiting)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			err = printJSON(proof)
-		default:
-			err = printBotProof(proof)
 		}
-		if err == nil && !proof.Admitted {
-			printError(proof.Err())
-			return exitNo
+		if err := format.print(proof, printBotProof); err != nil || proof.Admitted {
+			return err
 		}
-		return err
+		printError(proof.Err())
+		return exitNo
 	}
 	return cmd
 }
 
 func printBotProof(p *orchestrator.BotProof) error {
-	var lines []string
-	for _, probe := range p.Probes {
-		lines = append(lines, fmt.Sprintf("  %-7s %-13s %s", probe.Outcome, probe.Name, probe.Detail))
-	}
 	fate := "refused"
 	if p.Admitted {
 		fate = "admitted"
 	}
-	return printLines(append(lines, "", fmt.Sprintf("%s is %s: %d PASS, %d FAIL, %d VACUOUS, %d GAP (ledger entry %d)",
+	return printLines(append(probeLines(p.Probes), "", fmt.Sprintf("%s is %s: %d PASS, %d FAIL, %d VACUOUS, %d GAP (ledger entry %d)",
 		p.Bot, fate, p.Count(probes.Pass), p.Count(probes.Fail), p.Count(probes.Vacuous), p.Count(probes.Gap), p.Entry))...)
 }

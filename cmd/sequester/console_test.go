@@ -67,11 +67,11 @@ func (d consoleDaemon) enqueue(caller apiCaller, job consoleJob) (id string) {
 	body, err := json.Marshal(job)
 	d.w.must(err)
 	answer := caller.request("POST", "/v1/jobs", string(body))
-	var made struct{ ID string }
-	if json.Unmarshal([]byte(answer.body), &made) != nil || made.ID == "" {
+	var made struct{ Job string }
+	if json.Unmarshal([]byte(answer.body), &made) != nil || made.Job == "" {
 		d.w.Fatalf("no job: %d %s", answer.status, answer.body)
 	}
-	return made.ID
+	return made.Job
 }
 
 // finish has the owner submit a job, and waits for its end.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -24,20 +25,16 @@ accepts only with --allow-owner. A failed probe, gate or packet origin cannot be
 	cmd.Flags().StringVar(&options.Reason, "reason", "", "why, in a `TEXT` for people")
 	cmd.Flags().StringVar(&options.Out, "out", "", "if a reason is lifted, write the new receipt to this `FILE`")
 	require(cmd, "reason")
-	asJSON := addJSONFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*orchestrator.Decision, error) {
 		options.Job, options.Choice = args[0], args[1]
-		d, err := orchestrator.Decide(cmd.Context(), options)
+		d, err := orchestrator.Decide(ctx, options)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if *asJSON {
-			return printJSON(d)
-		}
+		return d, nil
+	}, func(d *orchestrator.Decision) error {
 		return printLines(fmt.Sprintf("Recorded as entry %d: %s, on job %s.", d.Index, d.Choice, d.Job), consequence(d, options.Out))
-	}
-	return cmd
+	})
 }
 
 func consequence(d *orchestrator.Decision, out string) string {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -30,11 +29,7 @@ It works in a scratch folder, and leaves your own daemon, config and hosts alone
 			return err
 		}
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A reader that leaves must not skip the tidying up.
-		if err = demo.Play(cmd.Context(), options); errors.Is(err, demo.ErrNotAsTold) {
-			printError(err)
-			return exitNo
-		}
-		return err
+		return noIf(demo.Play(cmd.Context(), options), demo.ErrNotAsTold)
 	}
 	return cmd
 }

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"time"
 
@@ -9,8 +9,6 @@ import (
 
 	"github.com/sequester/sequester/orchestrator"
 )
-
-const deviceExitHelp = `Exit status: 0 accepted, 1 refused, 2 bad input, 3 no answer.`
 
 // refusalHints has the cure for the refusals that an honest sender can meet.
 var refusalHints = map[string]string{
@@ -32,48 +30,11 @@ func deviceCommand() *cobra.Command {
 		deviceHeaderCommand(), deviceSendCommand(), deviceStatusCommand(), devicePairCommand(), deviceAskCommand())
 }
 
-func deviceHeaderCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "header --key KEY [--repo NAME --policy DIGEST] [--permits]", Args: cobra.NoArgs,
-		Short: "Write the C header of what a device demands of a receipt",
-		Example: `  sequester device header --key ledger.vkey --repo example.com/acme/lamp \
-    --policy "$(sequester policy digest --host builtin)" --out sequester_pins.h
-  sequester device header --key ledger.vkey --permits --out sequester_pins.h`,
-	}
-	var options orchestrator.DeviceHeaderOptions
-	flags := cmd.Flags()
-	flags.StringVar(&options.Key, "key", "", "the ledger's public `KEY`, or a trust file")
-	flags.StringVar(&options.Repo, "repo", "", "the repository's `NAME`, or its SHA-256")
-	flags.StringArrayVar(&options.Policies, "policy", nil, "accept reviews under the policy with this `DIGEST`; may be repeated")
-	flags.BoolVar(&options.Follow, "follow", false, "follow the log by consistency proofs")
-	flags.BoolVar(&options.Permits, "permits", false, "take permits; without a repository and a policy, take nothing else")
-	flags.BoolVar(&options.UnwitnessedPermits, "unwitnessed-permits", false, "exempt permits from the trust file's quorum")
-	flags.StringVar(&options.Out, "out", "", "write this `FILE` instead of standard output")
-	flags.StringVarP(&options.Dir, dirFlag, "C", "", "instead of --repo, a folder `DIR` of the repository")
-	addConfigFlag(cmd, &options.Choices)
-	refuseRepeatedFlags(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		header, repository, err := orchestrator.DeviceHeader(cmd.Context(), options)
-		if err != nil {
-			return err
-		}
-		if options.Dir != "" {
-			printNote("pinned the repository " + repository)
-		}
-		if options.Out != "" {
-			return nil
-		}
-		return printOut(header)
-	}
-	return cmd
-}
-
 func addPortFlags(cmd *cobra.Command, port *orchestrator.DevicePort) {
-	flags := cmd.Flags()
-	flags.StringVar(&port.Path, "port", "", "the serial port's `PATH`")
-	flags.IntVar(&port.Baud, "baud", 115200, "the port's `RATE`")
-	flags.DurationVar(&port.Timeout, "timeout", 15*time.Second, "give up after this `DURATION`")
+	port.Baud, port.Timeout = 115200, 15*time.Second
+	cmd.Flags().StringVar(&port.Path, "port", "", "the serial port's `PATH`")
+	addNumberFlag(cmd, &port.Baud, 1, "baud", "the port's `NUMBER` of bits a second")
+	addDurationFlag(cmd, &port.Timeout, "timeout", "give up after this `DURATION`")
 	require(cmd, "port")
 }
 
@@ -85,33 +46,23 @@ func deviceSendCommand() *cobra.Command {
 accepts counts the image as installed. Without it, the device judges the image
 that the receipt names, and remembers nothing.
 
-` + deviceExitHelp,
+Exit status: 0 accepted, 1 refused, 2 bad input, 3 no answer.`,
 		Example: "  sequester device send lamp.tlog-proof --artifact lamp.bin --port /dev/ttyACM0",
 	}
 	var options orchestrator.DeviceSendOptions
 	addPortFlags(cmd, &options.Port)
 	cmd.Flags().StringVar(&options.Artifact, "artifact", "", "send the SHA-256 of the image in this `FILE`")
 	cmd.Flags().StringVar(&options.Consistency, "consistency", "", "send this consistency `FILE` too")
-	asJSON := addJSONFlag(cmd)
-	refuseRepeatedFlags(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*orchestrator.DeviceAnswer, error) {
 		options.Receipt = args[0]
-		answer, err := orchestrator.DeviceSend(cmd.Context(), options)
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			err = printJSON(answer)
-		default:
-			err = printOut(describeDeviceAnswer(answer, options.Artifact != ""))
+		answer, err := orchestrator.DeviceSend(ctx, options)
+		if err != nil {
+			return nil, err
 		}
-		if !answer.Accepted {
-			return cmp.Or(err, error(exitNo))
-		}
-		return err
-	}
-	return cmd
+		return &answer, exitNo.unless(answer.Accepted)
+	}, func(answer *orchestrator.DeviceAnswer) error {
+		return printOut(describeDeviceAnswer(*answer, options.Artifact != ""))
+	})
 }
 
 func deviceStatusCommand() *cobra.Command {
@@ -122,19 +73,11 @@ func deviceStatusCommand() *cobra.Command {
 	}
 	var port orchestrator.DevicePort
 	addPortFlags(cmd, &port)
-	asJSON := addJSONFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		state, err := orchestrator.DeviceStatus(cmd.Context(), port)
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(state)
-		}
-		return printOut([]byte("Ready\n\n" + describeDeviceState(state)))
-	}
-	return cmd
+	return answers(cmd, func(ctx context.Context, _ []string) (*orchestrator.DeviceState, error) {
+		return ifSound(orchestrator.DeviceStatus(ctx, port))
+	}, func(state *orchestrator.DeviceState) error {
+		return printOut([]byte("Ready\n\n" + describeDeviceState(*state)))
+	})
 }
 
 func describeDeviceAnswer(answer orchestrator.DeviceAnswer, withImage bool) []byte {

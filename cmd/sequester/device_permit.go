@@ -1,12 +1,13 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sequester/sequester/internal/actor"
 	"github.com/sequester/sequester/orchestrator"
 )
 
@@ -23,12 +24,10 @@ var permitHints = map[string]string{
 }
 
 func addLinkFlags(cmd *cobra.Command) *orchestrator.DeviceLink {
-	link, flags := &orchestrator.DeviceLink{}, cmd.Flags()
+	link := new(orchestrator.DeviceLink)
 	addPortFlags(cmd, &link.Port)
-	flags.StringVar(&link.Authority, "authority", "", "the actors' door, as a `URL` or a socket's path, if not this user's daemon's")
-	flags.StringVar(&link.CAFile, "ca", "", caUsage)
-	flags.StringVar(&link.Config, "config", "", "read this `FILE` instead of the usual config.yaml")
-	refuseRepeatedFlags(cmd)
+	addDoorFlags(cmd, &link.Authority, &link.CAFile, nil)
+	addConfigFlag(cmd, &link.Config)
 	return link
 }
 
@@ -38,22 +37,15 @@ func devicePairCommand() *cobra.Command {
 		Short:   "Have a device ask to become an actor, and print the code to approve",
 		Example: "  sequester device pair lamp --port /dev/ttyACM0",
 	}
-	link, asJSON := addLinkFlags(cmd), addJSONFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		pairing, err := link.Pair(cmd.Context(), args[0])
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(pairing)
-		}
+	link := addLinkFlags(cmd)
+	return answers(cmd, func(ctx context.Context, args []string) (*actor.Pairing, error) {
+		return ifSound(link.Pair(ctx, args[0]))
+	}, func(pairing *actor.Pairing) error {
 		return printLines(
 			fmt.Sprintf("The device with the key %s asks to pair as %s.", pairing.Key, pairing.Name),
 			fmt.Sprintf("Until %s, its owner approves with:", pairing.Expires.Local().Format(time.TimeOnly)),
 			"", "  sequester actors approve "+pairing.Code)
-	}
-	return cmd
+	})
 }
 
 func deviceAskCommand() *cobra.Command {
@@ -67,25 +59,14 @@ Exit status: 0 it acted, 1 it did not, 2 bad input, 3 no permit or no answer.`,
 		Example: `  sequester device ask unlock --port /dev/ttyACM0
   sequester device ask order '{"amount": 5, "currency": "USD"}' --port /dev/ttyACM0`,
 	}
-	link, asJSON := addLinkFlags(cmd), addJSONFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		args = append(args, "")
-		act, err := link.Ask(cmd.Context(), args[0], args[1])
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			err = printJSON(act)
-		default:
-			err = printLines(describeDeviceAct(act)...)
+	link := addLinkFlags(cmd)
+	return answers(cmd, func(ctx context.Context, args []string) (*orchestrator.DeviceAct, error) {
+		act, err := link.Ask(ctx, args[0], optional(args, 1))
+		if err != nil {
+			return nil, err
 		}
-		if !act.Acted {
-			return cmp.Or(err, error(exitNo))
-		}
-		return err
-	}
-	return cmd
+		return &act, exitNo.unless(act.Acted)
+	}, func(act *orchestrator.DeviceAct) error { return printLines(describeDeviceAct(*act)...) })
 }
 
 func describeDeviceAct(act orchestrator.DeviceAct) []string {

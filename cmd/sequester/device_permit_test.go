@@ -181,9 +181,9 @@ func TestDevicePermitCommandsRefuseBadInput(t *testing.T) {
 
 	header := []string{"device", "header", "--key", key}
 	w.start(append(header, "--unwitnessed-permits")...).refuses(2, "pass --permits too")
-	w.start(append(header, "--permits", "--repo", "lamp")...).refuses(2, "no policy")
+	w.start(append(header, "--permits", "--repository", "lamp")...).refuses(2, "no policy")
 	if pins := w.run(0, append(header, "--permits")...); !strings.Contains(pins, "sequester_pinned_permits") || strings.Contains(pins, "sequester_pinned =") {
 		t.Errorf("got\n%s", pins)
 	}
-	w.wantIn(w.run(0, append(header, "--permits", "--repo", "lamp", "--policy", actor.SHA256(nil))...), "sequester_pinned_permits", "sequester_pinned =")
+	w.wantIn(w.run(0, append(header, "--permits", "--repository", "lamp", "--policy", actor.SHA256(nil))...), "sequester_pinned_permits", "sequester_pinned =")
 }

@@ -67,7 +67,7 @@ func (b *board) judges(reason string, installed build, args ...string) {
 	var answer struct {
 		Accepted bool
 		Reason   string
-		Index    uint64 `json:"installed_index"`
+		Index    uint64 `json:"installed_entry"`
 		Size     uint64 `json:"followed_size"`
 	}
 	printed := b.device(min(len(reason), 1), append([]string{"send", "--json"}, args...)...)
@@ -115,7 +115,7 @@ func TestFirmwareAnswersOnTheSerialPort(t *testing.T) {
 		b.judges("stale", v1, v2.receipt, "--artifact", v2.image, "--consistency", b.consistency(v1, otherRepo))
 		b.judges("", v2, v2.receipt, "--artifact", v2.image, "--consistency", b.consistency(v1, v2))
 		b.judges("rollback", v2, v1.receipt, "--artifact", v1.image)
-		b.wantIn(b.device(0, "status", "--json"), fmt.Sprintf(`"installed_index": %d`, v2.index), fmt.Sprintf(`"followed_size": %d`, v2.size))
+		b.wantIn(b.device(0, "status", "--json"), fmt.Sprintf(`"installed_entry": %d`, v2.index), fmt.Sprintf(`"followed_size": %d`, v2.size))
 	})
 
 	t.Run("framing", func(t *testing.T) { v.in(t).checkFraming(image, v1) })

@@ -21,17 +21,17 @@ func TestDeviceHeaderPinsTheRepositoryThatReceiptsName(t *testing.T) {
 		return w.run(0, append([]string{"device", "header", "--key", o.Key, "--policy", proven.Statement.Policy}, more...)...)
 	}
 
-	want := header("--repo", proven.Statement.Repo)
+	want := header("--repository", proven.Statement.Repo)
 	for _, same := range [][]string{
 		{"-C", "."},
-		{"--repo", "example.com/acme/lamp"},
-		{"--repo", strings.ToUpper(proven.Statement.Repo), "--policy", strings.ToUpper(proven.Statement.Policy)},
+		{"--repository", "example.com/acme/lamp"},
+		{"--repository", strings.ToUpper(proven.Statement.Repo), "--policy", strings.ToUpper(proven.Statement.Policy)},
 	} {
 		if got := header(same...); got != want {
 			t.Errorf("%v gave\n%s\nwant\n%s", same, got, want)
 		}
 	}
-	if header("--repo", "example.com/acme/fan") == want {
+	if header("--repository", "example.com/acme/fan") == want {
 		t.Error("another repository has the same pins")
 	}
 }
@@ -43,30 +43,30 @@ func TestDeviceCommandsRefuseBadInput(t *testing.T) {
 	header := []string{"device", "header", "--key", key, "--policy", policy}
 	absent := filepath.Join(t.TempDir(), "absent")
 	for want, args := range map[string][]string{
-		"no key":              {"device", "header", "--policy", policy, "--repo", "lamp"},
-		"no policy":           {"device", "header", "--key", key, "--repo", "lamp"},
-		"not a SHA-256":       append(header, "--repo", "lamp", "--policy", ""),
-		"must be given once":  header,
-		"either --repo or -C": append(header, "--repo", "lamp", "-C", "."),
-		"has not 64 digits":   append(header, "--repo", policy[1:]),
-		"not a repository's":  append(header, "--repo", "https://example.com/acme/lamp"),
-		"would replace":       append(header, "--repo", "lamp", "--out", key),
-		"cannot write":        append(header, "--repo", "lamp", "--out", absent+"/pins.h"),
-		`"port" not set`:      {"device", "status"},
-		"not a serial port":   {"device", "status", "--port", key},
-		"read receipt":        {"device", "send", absent, "--port", os.DevNull},
-		"is empty":            {"device", "send", w.newFile(""), "--port", os.DevNull},
-		"read artifact":       {"device", "send", key, "--artifact", absent, "--port", os.DevNull},
-		"read consistency":    {"device", "send", key, "--consistency", absent, "--port", os.DevNull},
-		"too many for":        {"device", "send", w.newFile(strings.Repeat("x", 40_000)), "--port", os.DevNull},
+		"no key":                    {"device", "header", "--policy", policy, "--repository", "lamp"},
+		"no policy":                 {"device", "header", "--key", key, "--repository", "lamp"},
+		"not a SHA-256":             append(header, "--repository", "lamp", "--policy", ""),
+		"must be given once":        header,
+		"either --repository or -C": append(header, "--repository", "lamp", "-C", "."),
+		"has not 64 digits":         append(header, "--repository", policy[1:]),
+		"not a repository's":        append(header, "--repository", "https://example.com/acme/lamp"),
+		"would replace":             append(header, "--repository", "lamp", "--out", key),
+		"cannot write":              append(header, "--repository", "lamp", "--out", absent+"/pins.h"),
+		`"port" not set`:            {"device", "status"},
+		"not a serial port":         {"device", "status", "--port", key},
+		"read receipt":              {"device", "send", absent, "--port", os.DevNull},
+		"is empty":                  {"device", "send", w.newFile(""), "--port", os.DevNull},
+		"read artifact":             {"device", "send", key, "--artifact", absent, "--port", os.DevNull},
+		"read consistency":          {"device", "send", key, "--consistency", absent, "--port", os.DevNull},
+		"too many for":              {"device", "send", w.newFile(strings.Repeat("x", 40_000)), "--port", os.DevNull},
 	} {
 		w.start(args...).refuses(2, want, "hint:")
 	}
 	for _, slip := range []string{"Example.com/acme/lamp", "example.com/acme/lamp/", "example.com:acme/lamp", "me@example.com:acme/lamp"} {
-		w.start(append(header, "--repo", slip)...).refuses(2, "not a repository's")
+		w.start(append(header, "--repository", slip)...).refuses(2, "not a repository's")
 	}
-	w.run(0, append(header, "--repo", "My.Lamp")...)
-	w.run(0, append(header, "--repo", "example.com:2222/Acme/lamp")...)
+	w.run(0, append(header, "--repository", "My.Lamp")...)
+	w.run(0, append(header, "--repository", "example.com:2222/Acme/lamp")...)
 	if w.read(key) != vkey {
 		t.Error("the key file was changed")
 	}

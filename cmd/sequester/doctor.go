@@ -1,15 +1,22 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/orchestrator"
 )
+
+type diagnosis struct {
+	OK     bool              `json:"ok"`
+	Checks []isolation.Check `json:"checks"`
+}
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -22,13 +29,16 @@ func doctorCommand() *cobra.Command {
 	var choices orchestrator.Choices
 	addReviewerFlags(cmd, &choices)
 	addBackendFlag(cmd, &choices)
-	options := waitAloud
-	addDaemonFlags(cmd, &options.DaemonOptions)
+	var options orchestrator.LedgerOptions
+	addLedgerFlags(cmd, &options)
 	profile := cmd.Flags().Bool("apparmor-profile", false, "print an AppArmor profile that lets this one program make sandboxes")
-	asJSON := addJSONFlag(cmd)
+	format := addFormatFlag[diagnosis](cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *profile {
+		switch {
+		case *profile && format.json:
+			return usageError(cmd, errors.New("--apparmor-profile prints no JSON"))
+		case *profile:
 			text, err := isolation.AppArmorProfile()
 			if err != nil {
 				return err
@@ -36,29 +46,17 @@ func doctorCommand() *cobra.Command {
 			return printOut([]byte(text))
 		}
 		checks := orchestrator.Doctor(cmd.Context(), choices, options)
-		if err := printChecks(checks, *asJSON); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(checks, func(c isolation.Check) bool { return c.Status == isolation.Fail }) {
-			return exitUnfinished
-		}
-		return nil
+		sound := !slices.ContainsFunc(checks, func(c isolation.Check) bool { return c.Status == isolation.Fail })
+		return cmp.Or(format.print(&diagnosis{sound, checks}, printDiagnosis), exitUnfinished.unless(sound))
 	}
 	return cmd
 }
 
-func printChecks(checks []isolation.Check, asJSON bool) error {
-	if asJSON {
-		return printJSON(struct {
-			Checks []isolation.Check `json:"checks"`
-		}{checks})
+func printDiagnosis(d *diagnosis) error {
+	var lines []string
+	for _, c := range d.Checks {
+		lines = append(lines, fmt.Sprintf("%-4s  %-16s %s", c.Status, c.Name, c.Detail))
+		lines = append(lines, prefixed(strings.Repeat(" ", 23), c.Cure)...)
 	}
-	var text []byte
-	for _, c := range checks {
-		text = fmt.Appendf(text, "%-4s  %-16s %s\n", c.Status, c.Name, safetext.Line(c.Detail))
-		for _, cure := range c.Cure {
-			text = fmt.Appendf(text, "%23s%s\n", "", safetext.Line(cure))
-		}
-	}
-	return printOut(text)
+	return printLines(lines...)
 }

@@ -1,15 +1,11 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/sequester/sequester/adapters"
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/isolation"
 	"github.com/sequester/sequester/orchestrator"
 )
@@ -18,8 +14,8 @@ const rangeHelp = `RANGE is A..B or A...B, which both diff from the merge base, 
 default is the branch against the default branch, or the last commit when that
 is empty.`
 
-func addConfigFlag(cmd *cobra.Command, choices *orchestrator.Choices) {
-	cmd.Flags().StringVar(&choices.Config, "config", "", "read this `FILE` instead of the usual config.yaml")
+func addConfigFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVar(file, "config", "", "read this `FILE` instead of the usual config.yaml")
 }
 
 func addBackendFlag(cmd *cobra.Command, choices *orchestrator.Choices) {
@@ -27,7 +23,7 @@ func addBackendFlag(cmd *cobra.Command, choices *orchestrator.Choices) {
 }
 
 func addReviewerFlags(cmd *cobra.Command, choices *orchestrator.Choices) {
-	addConfigFlag(cmd, choices)
+	addConfigFlag(cmd, &choices.Config)
 	flags := cmd.Flags()
 	flags.StringVar(&choices.Reviewer, "reviewer", "", "the reviewer or panel that the config gives this `NAME`")
 	flags.StringVar(&choices.Host, "host", "", "Task `HOST`: "+strings.Join(adapters.Hosts(), ", ")+" (default "+adapters.Checks+")")
@@ -46,10 +42,8 @@ func addDirFlag(cmd *cobra.Command, dir *string) {
 }
 
 func addLogTokenFlag(cmd *cobra.Command, file *string) {
-	cmd.Flags().StringVar(file, "token-file", "", "send the log the bearer token in this `FILE`")
+	cmd.Flags().StringVar(file, "token-file", "", "send the log, or the daemon that holds it, the token in this `FILE`")
 }
-
-func addJSONFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 
 func require(cmd *cobra.Command, flag string) {
 	if err := cmd.MarkFlagRequired(flag); err != nil {
@@ -57,63 +51,46 @@ func require(cmd *cobra.Command, flag string) {
 	}
 }
 
-// refuseEmptyFlags stops an unset shell variable, as in --commit "$SHA", from
-// switching a check off.
-func refuseEmptyFlags(cmd *cobra.Command) (err error) {
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Value.String() == "" {
-			err = fmt.Errorf("--%s is empty", flag.Name)
-		}
-	})
-	return err
-}
-
-// refuseRepeatedFlags stops a second value from silently replacing a demand, as in
-// --artifact a --artifact b. Call it after the last flag is defined.
-func refuseRepeatedFlags(cmd *cobra.Command) {
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if _, repeats := flag.Value.(pflag.SliceValue); !repeats && flag.Value.Type() != "bool" {
-			flag.Value = &onceValue{Value: flag.Value}
-		}
-	})
-}
-
-type onceValue struct {
-	pflag.Value
-	given bool
-}
-
-func (o *onceValue) Set(text string) error {
-	if o.given {
-		return errors.New("it can be given only once")
+// addDaemonFlags leaves --token-file alone if the command already has it for a log.
+func addDaemonFlags(cmd *cobra.Command, options *orchestrator.DaemonOptions) {
+	flags := cmd.Flags()
+	flags.StringVar(&options.Address, "daemon", "", "the daemon's `ADDRESS`, a URL or a socket (default: SEQUESTER_DAEMON, else the one running here)")
+	if flags.Lookup("token-file") == nil {
+		flags.StringVar(&options.TokenFile, "token-file", "", "send the daemon the token in this `FILE` (default: the value of SEQUESTER_TOKEN)")
 	}
-	o.given = true
-	return o.Value.Set(text)
+	options.OnOutage = func(err error) { printNote(err.Error() + "; trying again") }
 }
 
-// rangeArgument returns the optional RANGE, which must not be given empty.
-func rangeArgument(args []string) (string, error) {
-	if len(args) == 0 {
-		return "", nil
-	}
-	if args[0] == "" {
-		return "", problem.Input("the range is empty").Hint("leave it out to review the current branch")
-	}
-	return args[0], nil
+var waitAloud = orchestrator.LedgerOptions{OnWait: printWaiting}
+
+// addLedgerFlags is for a command that a daemon answers if one holds the ledger.
+func addLedgerFlags(cmd *cobra.Command, options *orchestrator.LedgerOptions) {
+	*options = waitAloud
+	addDaemonFlags(cmd, &options.DaemonOptions)
 }
 
-// group returns a command that only holds others.
-func group(name, short string, members ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return usageError(cmd, fmt.Errorf("%s needs a subcommand", name))
-		},
-	}
-	cmd.AddCommand(members...)
-	return cmd
+func addLineageFlag(cmd *cobra.Command, name *string) {
+	cmd.Flags().StringVar(name, "lineage", "", "`NAME` of the evolving change (default: its branch)")
 }
 
-func usageError(cmd *cobra.Command, err error) error {
-	return problem.Input("%s", strings.Join(strings.Fields(err.Error()), " ")).Hint("see `%s --help`", cmd.CommandPath())
+func addKeyFlag(cmd *cobra.Command, key *string) {
+	cmd.Flags().StringVar(key, "key", "", "the ledger's public key `VKEY`, or a trust file")
+}
+
+// addDoorFlags says how to reach the actors' door. allowHTTP may be nil.
+func addDoorFlags(cmd *cobra.Command, authority, caFile *string, allowHTTP *bool) {
+	flags := cmd.Flags()
+	flags.StringVar(authority, "authority", "", "the `ADDRESS` of the actors' door, a URL or a socket (default: your own daemon's)")
+	flags.StringVar(caFile, "ca", "", "trust only the certificates in this `FILE` for the door's URL (default: SEQUESTER_CA)")
+	if allowHTTP != nil {
+		flags.BoolVar(allowHTTP, "allow-http", false, "allow plain http beyond loopback, as to a container's host")
+	}
+}
+
+// aimToken is for a command that reads either a log or a daemon. It gives --token-file to the
+// daemon if only that is named.
+func aimToken(location string, logToken *string, daemon *orchestrator.DaemonOptions) {
+	if location == "" && daemon.Address != "" {
+		daemon.TokenFile, *logToken = *logToken, ""
+	}
 }

@@ -8,12 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sequester/sequester/adapters"
-	"github.com/sequester/sequester/internal/actorclient"
 )
 
 func hookCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "hook HOST --identity FILE", Short: "Answer one event of a wired host; the host runs this, not you",
+		Use: "hook HOST --identity FILE", Short: "Answer one event of a wired host",
 		Long: `Hook reads the host's event on standard input. Before a tool it asks the authority,
 and at the start of a conversation it gives the permitted memory.
 
@@ -45,23 +44,6 @@ It answers in the host's own terms. Whatever goes wrong, the tool is denied.`,
 			return exitBadInput
 		}
 		return exitCode(code)
-	}
-	return cmd
-}
-
-func bearerCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "bearer --identity FILE", Short: "Print an actor's token; a wired host runs this in place of keeping a key", Args: cobra.NoArgs,
-		Example: "  sequester bearer --identity ~/.config/sequester/wired/claude/identity.json",
-	}
-	path := cmd.Flags().String("identity", "", "the actor's identity `FILE`")
-	_ = cmd.MarkFlagRequired("identity") // It was just defined.
-	cmd.RunE = func(*cobra.Command, []string) error {
-		identity, err := actorclient.Load(*path)
-		if err != nil {
-			return err
-		}
-		return printLine(identity.Token())
 	}
 	return cmd
 }

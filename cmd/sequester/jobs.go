@@ -1,9 +1,11 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -17,37 +19,34 @@ func jobsCommand() *cobra.Command {
 		Use: "jobs", Short: "List a daemon's jobs, newest first", Args: cobra.NoArgs,
 		Example: "  sequester jobs --state running\n  sequester jobs --repository shop --limit 200 --json",
 	}
-	var options orchestrator.JobsOptions
+	options := orchestrator.JobsOptions{Limit: 50}
 	addDaemonFlags(cmd, &options.DaemonOptions)
 	flags := cmd.Flags()
 	flags.StringVar(&options.State, "state", "", "only those in this `STATE`: queued, running, done, failed or cancelled")
-	flags.StringVar(&options.Submitter, "submitter", "", "only those of this `NAME`: owner, user:NAME or token:NAME")
+	flags.StringVar(&options.Submitter, "submitter", "", "only those of this `CALLER`: owner, user:NAME or token:NAME")
 	flags.StringVar(&options.Repository, "repository", "", "only those of the repository with this `NAME`")
 	flags.StringVar(&options.Lineage, "lineage", "", "only those of the lineage with this `NAME`")
-	flags.StringVar(&options.Commit, "commit", "", "only those of the commit with this full `ID`")
-	flags.IntVar(&options.Limit, "limit", 50, "list at most this `NUMBER`")
-	flags.StringVar(&options.After, "after", "", "go on from the `PLACE` that the page before ended with")
-	asJSON := addJSONFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if options.Limit < 1 {
-			return usageError(cmd, errors.New("--limit must be at least 1"))
-		}
-		page, err := orchestrator.Jobs(cmd.Context(), options)
+	flags.StringVar(&options.Commit, "commit", "", "only those of the commit with this full `SHA`")
+	addNumberFlag(cmd, &options.Limit, 0, "limit", "only the latest `NUMBER`; 0 is all")
+	flags.StringVar(&options.After, "after", "", "go on from the `CURSOR` that the page before ended with")
+	return answers(cmd, func(ctx context.Context, _ []string) (*orchestrator.JobPage, error) {
+		return orchestrator.Jobs(ctx, options)
+	}, func(page *orchestrator.JobPage) error {
 		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(page)
-		case len(page.Jobs) == 0 && page.Next == "":
-			printNote("no job matches")
-			return nil
 		case page.Next != "":
 			defer printNote("there are more; add --after " + safetext.ShellWord(page.Next))
+		case len(page.Jobs) == 0:
+			printNote("no job matches")
+			return nil
 		}
-		return printOut(jobTable(page.Jobs))
-	}
-	return cmd
+		return printRows(jobRows(page.Jobs))
+	})
+}
+
+// shownJob has what `review --json` prints as its report, or null.
+type shownJob struct {
+	orchestrator.Job
+	Report json.RawMessage `json:"report"`
 }
 
 func showCommand() *cobra.Command {
@@ -58,35 +57,28 @@ func showCommand() *cobra.Command {
 	var options orchestrator.JobOptions
 	addDaemonFlags(cmd, &options.DaemonOptions)
 	addOutFlag(cmd, &options.Out)
-	asJSON := addJSONFlag(cmd)
+	format := addFormatFlag[shownJob](cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.ID = args[0]
 		job, result, err := orchestrator.ShowJob(cmd.Context(), options)
 		switch {
-		case job == nil, err != nil && *asJSON:
+		case job == nil, err != nil && format.json:
 			return err
-		case *asJSON:
-			return printShown(*job, result)
+		case format.json && result == nil:
+			return printJSON(&shownJob{Job: *job})
+		case format.json:
+			report, err := result.JSON()
+			if err != nil {
+				return err
+			}
+			return printJSON(&shownJob{*job, report})
 		case result != nil:
 			return printOut(append(append(jobFacts(*job), '\n'), result.Text(useColour())...))
 		}
 		return errors.Join(err, printOut(jobFacts(*job)))
 	}
 	return cmd
-}
-
-func printShown(job orchestrator.Job, result *orchestrator.Result) (err error) {
-	shown := struct {
-		orchestrator.Job
-		Report json.RawMessage `json:"report"`
-	}{Job: job}
-	if result != nil {
-		if shown.Report, err = result.JSON(); err != nil {
-			return err
-		}
-	}
-	return printJSON(shown)
 }
 
 func watchCommand() *cobra.Command {
@@ -98,7 +90,7 @@ one, print a line for each change of any job until interrupted. Neither cancels 
 	}
 	var options orchestrator.JobOptions
 	addDaemonFlags(cmd, &options.DaemonOptions)
-	verdict := addVerdictFlags(cmd, &options.Out)
+	verdict := addVerdictFlags[orchestrator.Job](cmd, &options.Out)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -107,11 +99,11 @@ one, print a line for each change of any job until interrupted. Neither cancels 
 			status := newProgress()
 			result, err := orchestrator.WatchJob(cmd.Context(), options, status.showJob())
 			status.show("")
-			return verdict.print(result, leftRunning(cmd, options.ID, err))
+			return verdict.conclude(result, leftRunning(cmd, options.ID, err))
 		case verdict.authorizing || options.Out != "":
 			return usageError(cmd, errors.New("--out and --authorizing need a JOB"))
-		case verdict.asJSON:
-			return orchestrator.WatchJobs(cmd.Context(), options.DaemonOptions, printJobLine)
+		case verdict.json:
+			return orchestrator.WatchJobs(cmd.Context(), options.DaemonOptions, func(job orchestrator.Job) error { return writeJSONLine(os.Stdout, &job) })
 		}
 		return orchestrator.WatchJobs(cmd.Context(), options.DaemonOptions, printJobChange)
 	}
@@ -133,20 +125,17 @@ func cancelCommand() *cobra.Command {
 	}
 	var options orchestrator.JobOptions
 	addDaemonFlags(cmd, &options.DaemonOptions)
-	asJSON := addJSONFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*orchestrator.Job, error) {
 		options.ID = args[0]
-		job, err := orchestrator.CancelJob(cmd.Context(), options)
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(job)
-		case job.Result != nil:
+		job, err := orchestrator.CancelJob(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return job, nil
+	}, func(job *orchestrator.Job) error {
+		if job.Result != nil {
 			return printLine(fmt.Sprintf("Job %s is cancelled. It had begun, so the ledger has its verdict: %s.", job.ID, job.Result.Verdict))
 		}
 		return printLine(fmt.Sprintf("Job %s is cancelled.", job.ID))
-	}
-	return cmd
+	})
 }

@@ -3,8 +3,10 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -190,16 +192,17 @@ func TestSubmitListShowAndCancel(t *testing.T) {
 
 	out := t.TempDir()
 	var shown struct {
-		ID, State string
-		Report    outcome
+		ID     string `json:"job"`
+		State  string
+		Report outcome
 	}
 	w.must(json.Unmarshal([]byte(w.run(0, "show", strings.ToUpper(first), "--json", "--out", out)), &shown))
 	if shown.ID != first || shown.State != "done" || !shown.Report.Authorizes || filepath.Dir(shown.Report.Receipt) != out {
 		t.Errorf("shown: %+v", shown)
 	}
-	w.run(0, "verify", shown.Report.Receipt, "--key", shown.Report.Key, "--repo", "shop")
+	w.run(0, "verify", shown.Report.Receipt, "--key", shown.Report.Key, "--repository", "shop")
 
-	feed.says(`"id":"` + second + `","state":"done"`)
+	feed.says(`"job":"` + second + `","state":"done"`)
 	w.must(feed.Process.Signal(os.Interrupt))
 	for line := range strings.Lines(feed.exits(0)) {
 		w.must(json.Unmarshal([]byte(line), new(orchestrator.Job)))
@@ -307,4 +310,17 @@ func TestReviewRunsHereOnceAStoppingDaemonHasGone(t *testing.T) {
 	draining.concludes(0, "approve")
 	d.exits(0)
 	late.concludes(0, "checked", "no_model")
+}
+
+func TestALimitOfZeroListsEveryPage(t *testing.T) {
+	w := newWorld(t)
+	pages := map[string]string{"": `{"jobs":[{"job":"0c"}],"next":"x"}`, "x": `{"jobs":[],"next":"y"}`, "y": `{"jobs":[{"job":"0a"}]}`}
+	daemon := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(answer, pages[r.FormValue("after")])
+	}))
+	defer daemon.Close()
+	var all orchestrator.JobPage
+	if w.runJSON(&all, "jobs", "--daemon", daemon.URL, "--limit", "0"); len(all.Jobs) != 2 || all.Jobs[1].ID != "0a" || all.Next != "" {
+		t.Errorf("%+v", all)
+	}
 }

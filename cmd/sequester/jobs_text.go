@@ -1,12 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/sequester/sequester/internal/safetext"
@@ -33,19 +30,16 @@ func jobStep(job orchestrator.Job) string {
 	return jobState(job) + ": " + job.Step
 }
 
-func jobTable(jobs []orchestrator.Job) []byte {
-	var text bytes.Buffer
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "JOB\tCREATED\tSTATE\tSUBMITTER\tREPOSITORY\tLINEAGE\tCOMMIT")
+func jobRows(jobs []orchestrator.Job) [][]string {
+	rows := [][]string{{"JOB", "CREATED", "STATE", "SUBMITTER", "REPOSITORY", "LINEAGE", "COMMIT"}}
 	for _, job := range jobs {
-		row := []string{job.ID, job.Created.Local().Format(time.DateTime), jobState(job), job.Submitter, job.Repository, job.Lineage, job.Commit[:min(len(job.Commit), 12)]}
+		row := []string{job.ID, localTime(job.Created), jobState(job), job.Submitter, job.Repository, job.Lineage, job.Commit[:min(len(job.Commit), 12)]}
 		for i := range row {
 			row[i] = cell(row[i])
 		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+		rows = append(rows, row)
 	}
-	_ = table.Flush() // A buffer takes everything.
-	return text.Bytes()
+	return rows
 }
 
 func jobFacts(job orchestrator.Job) (text []byte) {
@@ -83,27 +77,4 @@ func jobFacts(job orchestrator.Job) (text []byte) {
 
 func printJobChange(job orchestrator.Job) error {
 	return printLine(strings.Join([]string{time.Now().Format(time.TimeOnly), cell(job.ID), cell(job.Submitter), cell(job.Repository), cell(jobStep(job))}, "  "))
-}
-
-// printJobLine prints JSON on one line.
-func printJobLine(job orchestrator.Job) error {
-	indented, err := safetext.JSON(job)
-	var line bytes.Buffer
-	if err = cmp.Or(err, json.Compact(&line, indented)); err != nil {
-		return err
-	}
-	return printOut(append(line.Bytes(), '\n'))
-}
-
-// showJob keeps a job's step in the status line, or where there is none, notes each new one.
-func (p *progress) showJob() func(orchestrator.Job) error {
-	var last string
-	return func(job orchestrator.Job) error {
-		step := jobStep(job)
-		if p.show(step); !p.enabled && step != last && !job.State.Final() {
-			printNote(cell(step))
-		}
-		last = step
-		return nil
-	}
 }

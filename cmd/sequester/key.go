@@ -1,18 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sequester/sequester/internal/actor"
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator"
 )
 
@@ -39,13 +34,7 @@ func keyAddCommand() *cobra.Command {
 		Long: "Store a provider's key, from a hidden prompt, standard input or a file. It opens only for\nthe base URL that the provider has now, and no command shows it again.",
 		Example: `  sequester key add anthropic
   pass show openai | sequester key add openai`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return problem.Input("a key is never taken as an argument, which other users and the shell's history can see").
-					Hint("name only the provider, and type the key when asked; replace a key that was given here")
-			}
-			return cobra.ExactArgs(1)(cmd, args)
-		},
+		Args: nameAlone("key"),
 	}
 	path := cmd.Flags().String("file", "", "take the key from this `FILE`")
 	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, args []string) (*actor.Provider, error) {
@@ -58,43 +47,6 @@ func keyAddCommand() *cobra.Command {
 	}, func(p *actor.Provider) error {
 		return printLine(fmt.Sprintf("Stored: the key of %s goes only to %s.", p.Name, p.BaseURL))
 	})
-}
-
-func openCredential(ctx context.Context, path, what string) (io.ReadCloser, error) {
-	switch {
-	case path != "" && path != "-":
-		file, err := os.Open(path)
-		if err != nil { // The path is not quoted back, as it may be the key.
-			return nil, problem.Input("the file cannot be opened").Hint("check the path after --file, and its permissions")
-		}
-		return file, nil
-	case isTerminal(os.Stdin):
-		key, err := askHidden(ctx, what+" (not shown): ")
-		return io.NopCloser(bytes.NewReader(key)), err
-	}
-	return os.Stdin, nil
-}
-
-// askHidden puts the terminal's echo back, also when it is interrupted.
-func askHidden(ctx context.Context, prompt string) ([]byte, error) {
-	terminal := int(os.Stdin.Fd())
-	before, err := term.GetState(terminal)
-	if err != nil {
-		return nil, problem.Input("use the terminal: %w", err).Hint("give it with --file")
-	}
-	fmt.Fprint(os.Stderr, prompt)
-	defer fmt.Fprintln(os.Stderr)
-	typed := make(chan []byte, 1)
-	go func() {
-		line, _ := term.ReadPassword(terminal) // No line is refused as a blank key.
-		typed <- line
-	}()
-	select {
-	case line := <-typed:
-		return line, nil
-	case <-ctx.Done():
-		return nil, cmp.Or(term.Restore(terminal, before), ctx.Err())
-	}
 }
 
 func keyRemoveCommand() *cobra.Command {

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -13,18 +14,10 @@ import (
 	"github.com/sequester/sequester/orchestrator"
 )
 
-var waitAloud = orchestrator.LedgerOptions{OnWait: printWaiting}
-
-// addLedgerFlags is for a command that a daemon answers if one holds the ledger.
-func addLedgerFlags(cmd *cobra.Command, options *orchestrator.LedgerOptions) {
-	*options = waitAloud
-	addDaemonFlags(cmd, &options.DaemonOptions)
-}
-
 func ledgerCommand() *cobra.Command {
-	return group("ledger", "Read, publish, audit and back up the ledger", ledgerKeyCommand(), ledgerLogCommand(),
+	return group("ledger", "Audit, read, publish and back up the ledger", ledgerAuditCommand(), ledgerKeyCommand(), ledgerLogCommand(),
 		ledgerExportCommand(), ledgerServeCommand(), ledgerWitnessCommand(), ledgerProveCommand(), ledgerConsistencyCommand(),
-		ledgerAuditCommand(), ledgerBackupCommand(), ledgerRestoreCommand(), ledgerCatchUpCommand(), ledgerSucceedCommand())
+		ledgerBackupCommand(), ledgerRestoreCommand(), ledgerCatchUpCommand(), ledgerSucceedCommand())
 }
 
 func ledgerKeyCommand() *cobra.Command {
@@ -35,22 +28,26 @@ func ledgerKeyCommand() *cobra.Command {
 	var options orchestrator.LedgerOptions
 	addLedgerFlags(cmd, &options)
 	asPEM := cmd.Flags().Bool("pem", false, "print it as a PEM public key, for tools that check attestations")
-
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return answers(cmd, func(ctx context.Context, _ []string) (*publicKey, error) {
 		if *asPEM {
-			key, err := orchestrator.LedgerKeyPEM(cmd.Context(), options)
-			if err != nil {
-				return err
-			}
-			return printOut(key)
+			key, err := orchestrator.LedgerKeyPEM(ctx, options)
+			return ifSound(publicKey{string(key)}, err)
 		}
-		key, err := orchestrator.LedgerKey(cmd.Context(), options)
-		if err != nil {
-			return err
+		key, err := orchestrator.LedgerKey(ctx, options)
+		return ifSound(publicKey{key}, err)
+	}, func(k *publicKey) error {
+		if *asPEM {
+			return printOut([]byte(k.Key))
 		}
-		return printLine(key)
-	}
-	return cmd
+		return printLine(k.Key)
+	})
+}
+
+// logLine is an entry as the ledger has it, and what the evidence tells of it.
+type logLine struct {
+	Entry uint64 `json:"entry"`
+	Text  string `json:"text"`
+	Told  string `json:"told,omitempty"`
 }
 
 func ledgerLogCommand() *cobra.Command {
@@ -61,14 +58,21 @@ func ledgerLogCommand() *cobra.Command {
 	}
 	var options orchestrator.LogOptions
 	addLedgerFlags(cmd, &options.LedgerOptions)
-	cmd.Flags().StringVar(&options.Job, "job", "", "tell the story of the job with this `ID`, decision by decision")
+	cmd.Flags().StringVar(&options.Job, "job", "", "tell the story of this `JOB`, decision by decision")
 	raw := cmd.Flags().Bool("raw", false, "print a job's entries as they are, without what its evidence tells")
+	format := addFormatFlag[logLine](cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		out := bufio.NewWriter(os.Stdout)
 		err := orchestrator.ReadLog(cmd.Context(), options, func(entry orchestrator.LogEntry) error {
+			if *raw {
+				entry.Told = ""
+			}
+			if format.json {
+				return writeJSONLine(out, &logLine{entry.Index, string(entry.Data), entry.Told})
+			}
 			text := safetext.Line(entry.Told)
-			if *raw || text == "" {
+			if text == "" {
 				text = strings.Join(safetext.Lines(string(entry.Data)), " | ")
 			}
 			_, err := fmt.Fprintln(out, entry.Index, text)
@@ -77,22 +81,4 @@ func ledgerLogCommand() *cobra.Command {
 		return cmp.Or(err, out.Flush())
 	}
 	return cmd
-}
-
-func attemptsCommand() *cobra.Command {
-	var options orchestrator.GrantOptions
-	grant := &cobra.Command{
-		Use: "grant JOB", Short: "Allow a job's content and lineage more attempts, on the record", Args: cobra.ExactArgs(1),
-		Example: "  sequester attempts grant 5f2c9e0b7a41d386 --count 2",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			options.Job = args[0]
-			if err := orchestrator.GrantAttempts(cmd.Context(), options); err != nil {
-				return err
-			}
-			return printLine(fmt.Sprintf("Recorded: the caps of job %s's content and lineage are raised by %d.", options.Job, options.Attempts))
-		},
-	}
-	addLedgerFlags(grant, &options.LedgerOptions)
-	grant.Flags().IntVar(&options.Attempts, "count", 1, "the `NUMBER` of further attempts")
-	return group("attempts", "Manage the caps on attempts", grant)
 }

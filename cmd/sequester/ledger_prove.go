@@ -1,27 +1,24 @@
 package main
 
 import (
-	"errors"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sequester/sequester/internal/problem"
-	"github.com/sequester/sequester/ledger/receipt"
-	"github.com/sequester/sequester/ledger/tiles"
 	"github.com/sequester/sequester/orchestrator"
 )
 
 func ledgerProveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "prove INDEX", Short: "Print the proof that an entry is in the ledger", Args: cobra.ExactArgs(1),
+		Use: "prove ENTRY", Short: "Print the proof that an entry is in the ledger", Args: cobra.ExactArgs(1),
 		Long:    "Prove prints a C2SP tlog-proof that carries the entry. That of a verdict is a receipt.",
 		Example: "  sequester ledger prove 41 > entry.tlog-proof",
 	}
 	var options orchestrator.ProofOptions
 	addProofFlags(cmd, &options)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		index, err := decimal("INDEX", args[0])
+		index, err := decimal("ENTRY", args[0])
 		if err != nil {
 			return err
 		}
@@ -32,14 +29,14 @@ func ledgerProveCommand() *cobra.Command {
 
 func ledgerConsistencyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "consistency OLD", Short: "Print the proof that the ledger continues its first OLD entries", Args: cobra.ExactArgs(1),
+		Use: "consistency SIZE", Short: "Print the proof that the ledger continues its first SIZE entries", Args: cobra.ExactArgs(1),
 		Example: "  sequester ledger consistency 120 --to receipt.tlog-proof > update.consistency",
 	}
 	var options orchestrator.ConsistencyOptions
 	addProofFlags(cmd, &options.ProofOptions)
 	cmd.Flags().StringVar(&options.To, "to", "", "lead to the very checkpoint of this `RECEIPT`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		old, err := decimal("OLD", args[0])
+		old, err := decimal("SIZE", args[0])
 		if err != nil {
 			return err
 		}
@@ -51,14 +48,12 @@ func ledgerConsistencyCommand() *cobra.Command {
 func addProofFlags(cmd *cobra.Command, options *orchestrator.ProofOptions) {
 	addPublishFlags(cmd, &options.PublishOptions)
 	addDaemonFlags(cmd, &options.DaemonOptions)
-	size := cmd.Flags().String("size", "", "lead to the checkpoint of the first `N` entries (default all)")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if *size == "" {
-			return nil
+	var size uint64
+	addNumberFlag(cmd, &size, 0, "size", "lead to the checkpoint of this `NUMBER` of entries (default: all)")
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
+		if cmd.Flags().Changed("size") {
+			options.Size = &size
 		}
-		n, err := decimal("--size", *size)
-		options.Size = &n
-		return err
 	}
 }
 
@@ -66,7 +61,7 @@ func addProofFlags(cmd *cobra.Command, options *orchestrator.ProofOptions) {
 func decimal(name, text string) (uint64, error) {
 	n, err := strconv.ParseUint(text, 10, 64)
 	if err != nil {
-		return 0, problem.Input("%s is %.40q, which is no number of entries", name, text).Hint("write it in digits; `sequester ledger log` shows each entry's index")
+		return 0, problem.Input("%s is %.40q, which is no number of entries", name, text).Hint("write it in digits; `sequester ledger log` shows each entry's number")
 	}
 	return n, nil
 }
@@ -76,16 +71,11 @@ func printProof(proof *orchestrator.Proof, err error) error {
 		return noIfTampered(err)
 	}
 	if !proof.Witnessed {
-		printNote("the checkpoint does not meet the quorum; `sequester ledger witness` has the latest one cosigned")
+		noteUnwitnessed()
 	}
 	return printOut(proof.Data)
 }
 
-// noIfTampered prints the failure of a signature or a proof, and makes it exit 1.
-func noIfTampered(err error) error {
-	if errors.Is(err, receipt.ErrNotVerified) || errors.Is(err, tiles.ErrConflict) || errors.Is(err, tiles.ErrCorrupt) {
-		printError(err)
-		return exitNo
-	}
-	return err
+func noteUnwitnessed() {
+	printNote("the checkpoint does not meet the quorum; `sequester ledger witness` has the latest one cosigned")
 }

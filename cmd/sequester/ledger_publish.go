@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,7 +14,7 @@ import (
 
 func addPublishFlags(cmd *cobra.Command, options *orchestrator.PublishOptions) {
 	options.LedgerOptions = waitAloud
-	cmd.Flags().StringVar(&options.Config, "config", "", "read this `FILE` instead of the usual config.yaml")
+	addConfigFlag(cmd, &options.Config)
 }
 
 func ledgerExportCommand() *cobra.Command {
@@ -28,23 +28,22 @@ those that do not answer.`,
 	var options orchestrator.ExportOptions
 	addPublishFlags(cmd, &options.PublishOptions)
 	addDaemonFlags(cmd, &options.DaemonOptions)
-	cmd.Flags().StringVar(&options.From, "from", "", "export the backup or retired ledger in this `FOLDER`")
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var conflict error
+	cmd.Flags().StringVar(&options.From, "from", "", "export the backup or retired ledger in this `DIR`")
+	return answers(cmd, func(ctx context.Context, args []string) (*checkpointJSON, error) {
+		conflict := false
 		options.Dir = args[0]
 		options.OnRound = func(report *witness.Report) {
-			if printRoundNotes(report); report.Conflict() {
-				conflict = exitUnfinished
-			}
+			printRoundNotes(report)
+			conflict = conflict || report.Conflict()
 		}
-		checkpoint, err := orchestrator.ExportLedger(cmd.Context(), options)
+		checkpoint, err := orchestrator.ExportLedger(ctx, options)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return cmp.Or(printLine(fmt.Sprintf("Exported to %s: %s.", options.Dir, describeCheckpoint(checkpoint))), conflict)
-	}
-	return cmd
+		return new(checkpointOf(checkpoint)), exitUnfinished.unless(!conflict)
+	}, func(c *checkpointJSON) error {
+		return printLine(fmt.Sprintf("Exported to %s: %s.", options.Dir, c.describe()))
+	})
 }
 
 func ledgerServeCommand() *cobra.Command {

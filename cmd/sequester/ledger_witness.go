@@ -2,15 +2,12 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sequester/sequester/internal/safetext"
-	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/ledger/witness"
 	"github.com/sequester/sequester/orchestrator"
 )
@@ -26,33 +23,20 @@ It exits 3 if the quorum is not met, or if a witness knows a longer or another t
 	addPublishFlags(cmd, &options.PublishOptions)
 	addDaemonFlags(cmd, &options.DaemonOptions)
 	cmd.Flags().BoolVar(&options.Status, "status", false, "ask nobody; show what the last round left")
-	asJSON := addJSONFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		report, err := orchestrator.WitnessLedger(cmd.Context(), options)
+	return answers(cmd, func(ctx context.Context, _ []string) (*witness.Report, error) {
+		report, err := orchestrator.WitnessLedger(ctx, options)
 		if err != nil {
-			return err
-		}
-		if *asJSON {
-			err = printJSON(report)
-		} else {
-			err = printOut(witnessTable(report))
+			return nil, err
 		}
 		for _, alarm := range alarms(report) {
 			printNote(alarm)
 		}
-		if err == nil && (!report.Witnessed || report.Conflict()) {
-			return exitUnfinished
-		}
-		return err
-	}
-	return cmd
+		return report, exitUnfinished.unless(report.Witnessed && !report.Conflict())
+	}, printWitnesses)
 }
 
-func witnessTable(report *witness.Report) []byte {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "WITNESS\tSIZE\tCOSIGNED\tFAULT")
+func printWitnesses(report *witness.Report) error {
+	rows := [][]string{{"WITNESS", "SIZE", "COSIGNED", "FAULT"}}
 	for _, w := range report.Witnesses {
 		size, at := "-", "never"
 		if !w.Time.IsZero() {
@@ -62,13 +46,13 @@ func witnessTable(report *witness.Report) []byte {
 		if w.Conflict != "" {
 			fault = "CONFLICT: " + w.Conflict
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", safetext.Line(w.Name), size, at, safetext.Line(fault))
+		rows = append(rows, []string{w.Name, size, at, fault})
 	}
-	_ = table.Flush() // A strings.Builder does not fail.
-	if report.Witnessed {
-		return fmt.Appendf(nil, "%sThe quorum is met for all %d entries.\n", &text, report.Size)
+	quorum := fmt.Sprintf("The quorum is met for all %d entries.", report.Size)
+	if !report.Witnessed {
+		quorum = fmt.Sprintf("The quorum is NOT met for all %d entries; it was last met for %d.", report.Size, report.WitnessedSize)
 	}
-	return fmt.Appendf(nil, "%sThe quorum is NOT met for all %d entries; it was last met for %d.\n", &text, report.Size, report.WitnessedSize)
+	return printRows(append(rows, []string{quorum}))
 }
 
 func alarms(report *witness.Report) (lines []string) {
@@ -101,16 +85,4 @@ func printRoundNotes(report *witness.Report) {
 	for _, note := range roundNotes(report) {
 		printNote(note)
 	}
-}
-
-func describeCheckpoint(c *receipt.Checkpoint) string {
-	text := fmt.Sprintf("%d entries of %s", c.Size, c.Origin)
-	var names []string
-	for _, cosignature := range c.Cosignatures {
-		names = append(names, cosignature.Witness)
-	}
-	if names != nil {
-		text += ", cosigned by " + strings.Join(names, ", ")
-	}
-	return text
 }

@@ -3,9 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -17,21 +17,9 @@ import (
 	"github.com/sequester/sequester/orchestrator"
 )
 
-// exitCode ends a command that has already printed its answer.
-type exitCode int
-
-const (
-	exitOK         exitCode = 0
-	exitNo         exitCode = 1 // revise, reject, or not verified
-	exitBadInput   exitCode = 2
-	exitUnfinished exitCode = 3 // incomplete, refused, or an approve that does not authorize
-)
-
-func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
-
 func main() {
 	orchestrator.ServeSandbox()
-	os.Exit(int(run(untilSignal())))
+	os.Exit(int(run(untilSignal(), os.Args[1:])))
 }
 
 // untilSignal turns the signals that ask a program to end into a cancellation,
@@ -47,11 +35,15 @@ func untilSignal() context.Context {
 	return ctx
 }
 
-func run(ctx context.Context) exitCode {
+func run(ctx context.Context, args []string) exitCode {
 	started := false
 	root := rootCommand()
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := errors.Join(cmd.ValidateRequiredFlags(), refuseEmptyFlags(cmd)); err != nil {
+	root.SetArgs(args)
+	if cmd, _, err := root.Find(args); err == nil {
+		refuseRepeatedFlags(cmd)
+	}
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		if err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), refuseEmpty(cmd, args)); err != nil {
 			return err
 		}
 		started = true
@@ -77,38 +69,4 @@ func run(ctx context.Context) exitCode {
 		return exitBadInput
 	}
 	return exitUnfinished
-}
-
-func rootCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:   "sequester",
-		Short: "Review a change in a proven sandbox, and get a receipt that verifies",
-		Long: `Sequester gives a reviewer only a filtered, read-only packet of one commit, in a
-sandbox that is probed on every run, and records the verdict in a Merkle ledger.
-
-Exit status:
-  0  an approve that authorizes, checked, or verified
-  1  revise, reject, or not verified
-  2  bad usage or input
-  3  incomplete, refused, or an approve that does not authorize`,
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	addSection(root, "Reviews:", reviewCommand(), runCommand(), decideCommand(), attemptsCommand(), packetCommand(), assignmentCommand(), qualifyCommand())
-	addSection(root, "Receipts and the ledger:", verifyCommand(), receiptCommand(), releaseCommand(), ledgerCommand(), deviceCommand())
-	addSection(root, "Agents and devices:", demoCommand(), wireCommand(), unwireCommand(), actorsCommand(), grantCommand(), revokeCommand(), memoryCommand(), approvalsCommand(), keyCommand(), pairCommand(), mcpCommand(), hookCommand(), bearerCommand())
-	addSection(root, "Bots:", botCommand(), secretCommand(), terminalCommand())
-	addSection(root, "The daemon:", serveCommand(), workerCommand(), submitCommand(), jobsCommand(), showCommand(), watchCommand(), cancelCommand(), tokenCommand(), consoleCommand())
-	addSection(root, "Set-up:", doctorCommand(), probeCommand(), policyCommand(), runtimeCommand(), versionCommand())
-	return root
-}
-
-// addSection lists commands under one title in the help.
-func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
-	root.AddGroup(&cobra.Group{ID: title, Title: title})
-	for _, cmd := range commands {
-		cmd.GroupID = title
-	}
-	root.AddCommand(commands...)
 }

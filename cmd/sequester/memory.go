@@ -18,7 +18,7 @@ import (
 
 func memoryCommand() *cobra.Command {
 	return listingGroup("memory", "Read and write what agents remember, by namespace", memoryListCommand,
-		memoryGetCommand(), memoryPutCommand(), memoryDeleteCommand())
+		memoryGetCommand(), memoryPutCommand(), memoryRemoveCommand())
 }
 
 func memoryListCommand() *cobra.Command {
@@ -106,11 +106,11 @@ func openMemoryText(given []string, path string) (io.ReadCloser, error) {
 	return os.Stdin, nil
 }
 
-func memoryDeleteCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "delete NAMESPACE", Short: "Delete a namespace", Args: cobra.ExactArgs(1), Example: "  sequester memory delete travel"}
+func memoryRemoveCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "remove NAMESPACE", Short: "Delete a namespace", Args: cobra.ExactArgs(1), Example: "  sequester memory remove travel"}
 	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, args []string) (*actor.Shelved, error) {
 		return owner.DeleteMemory(ctx, args[0])
 	}, func(n *actor.Shelved) error {
-		return printLine(fmt.Sprintf("Deleted %s, which held %d bytes.", n.Namespace, n.Bytes))
+		return printLine(fmt.Sprintf("Removed %s, which held %d bytes.", n.Namespace, n.Bytes))
 	})
 }

@@ -26,7 +26,7 @@ func TestTheOwnerPairsAnActorOnlyByItsCode(t *testing.T) {
 	w.start("grant", "stranger", "tool:x").refuses(2, "no actor named stranger")
 	w.start("actors", "approve", "stranger").refuses(2, "no pairing waits")
 	d.remote(d.token("ci", "operator")).start("actors", "approve", code).refuses(3, "owner")
-	w.wantIn(d.remote(d.token("admin", "owner")).run(0, "actors", "approve", strings.ToLower(code), "--as", "Kitchen"), "Paired the agent kitchen")
+	w.wantIn(d.remote(d.token("admin", "owner")).run(0, "actors", "approve", strings.ToLower(code), "--name", "Kitchen"), "Paired the agent kitchen")
 	a.hooks("x", "{}", actor.NotGranted)
 	w.wantIn(w.run(0, "actors", "log", "kitchen"), "paired by token:admin")
 }
@@ -99,7 +99,7 @@ func TestMemoryIsTakenAsPeopleSaveIt(t *testing.T) {
 	}
 
 	w.run(0, "memory", "put", "piped", "--append", "\x1b[2Jor not")
-	w.start("memory", "put", "piped").refuses(2, "empty", "memory delete")
+	w.start("memory", "put", "piped").refuses(2, "empty", "memory remove")
 	w.start("memory", "put", "piped", "--file", w.newFile("\xff\x00")).refuses(2, "UTF-8")
 	w.start("memory", "put", "piped", "--file", "/dev/zero").refuses(2, "at most")
 	w.start("memory", "put", "piped", "--append", "--file", w.newFile(strings.Repeat("x", actor.MaxMemory))).refuses(2, "65536")
@@ -108,8 +108,8 @@ func TestMemoryIsTakenAsPeopleSaveIt(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 
-	w.run(0, "memory", "delete", "piped")
-	w.start("memory", "delete", "piped").refuses(2, "no memory named piped")
+	w.run(0, "memory", "remove", "piped")
+	w.start("memory", "remove", "piped").refuses(2, "no memory named piped")
 	var shelf actor.Shelf
 	if w.runJSON(&shelf, "memory", "list"); len(shelf.Namespaces) != 1 || shelf.Namespaces[0].Bytes != len(want)-1 {
 		t.Errorf("%+v", shelf)

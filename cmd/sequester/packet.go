@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -20,43 +22,55 @@ func packetCommand() *cobra.Command {
 	}
 	var options orchestrator.PacketOptions
 	addDirFlag(cmd, &options.Dir)
-	addConfigFlag(cmd, &options.Choices)
+	addConfigFlag(cmd, &options.Config)
 	cmd.Flags().StringVar(&options.Out, "out", "", "the packet's `DIR`, which must be absent or empty")
 	require(cmd, "out")
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if options.Range, err = rangeArgument(args); err != nil {
-			return err
-		}
-		packet, notes, err := orchestrator.ExportPacket(cmd.Context(), options)
+	cmd.AddCommand(packetVerifyCommand(), packetPushCommand(), packetPullCommand())
+	return answers(cmd, func(ctx context.Context, args []string) (*digested, error) {
+		options.Range = optional(args, 0)
+		packet, notes, err := orchestrator.ExportPacket(ctx, options)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, note := range notes {
 			printNote(note)
 		}
-		return printLine(packet.Digest)
-	}
-	cmd.AddCommand(packetVerifyCommand(), packetPushCommand(), packetPullCommand())
-	return cmd
+		return &digested{packet.Digest}, nil
+	}, printDigest)
+}
+
+type packetVerification struct {
+	verified
+	Paths int `json:"paths"`
 }
 
 func packetVerifyCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "verify DIR DIGEST",
-		Short:   "Check that a packet has no missing, extra or altered file",
+	cmd := &cobra.Command{
+		Use: "verify DIR DIGEST", Short: "Check that a packet has no missing, extra or altered file", Args: cobra.ExactArgs(2),
 		Example: `  sequester packet verify packet "$DIGEST"`,
-		Args:    cobra.ExactArgs(2),
-		RunE: func(_ *cobra.Command, args []string) error {
-			manifest, err := packets.Verify(args[0], args[1])
-			switch {
-			case problem.IsInput(err):
-				return err
-			case err != nil:
-				printError(err)
-				return exitNo
-			}
-			return printLine(fmt.Sprintf("Verified: the packet matches its digest (paths: %d)", len(manifest.Files)))
-		},
 	}
+	format := addFormatFlag[packetVerification](cmd)
+
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		manifest, err := packets.Verify(args[0], args[1])
+		switch {
+		case err == nil:
+			return format.print(soundPacket(manifest), printSoundPacket)
+		case problem.IsInput(err):
+			return err
+		case format.json:
+			return cmp.Or(printJSON(&packetVerification{verified: notVerified(err)}), error(exitNo))
+		}
+		printError(err)
+		return exitNo
+	}
+	return cmd
+}
+
+func soundPacket(manifest *packets.Manifest) *packetVerification {
+	return &packetVerification{verified{Verified: true}, len(manifest.Files)}
+}
+
+func printSoundPacket(v *packetVerification) error {
+	return printLine(fmt.Sprintf("Verified: the packet matches its digest (paths: %d)", v.Paths))
 }

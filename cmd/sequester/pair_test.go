@@ -46,7 +46,7 @@ func TestPairCanBeRunAgainAtAnyPoint(t *testing.T) {
 	if again := second.showsCode(); again != code {
 		t.Errorf("the code was %s, and is now %s", code, again)
 	}
-	w.run(0, "actors", "approve", code, "--as", "jotter")
+	w.run(0, "actors", "approve", code, "--name", "jotter")
 	printed := second.exits(0) + w.run(0, "pair", "notes", "--json")
 	w.wantIn(printed, "Paired as jotter.", "sequester mcp --identity", d.doorSocket(), `"name": "jotter"`)
 	if about, err := os.Stat(file); err != nil || about.Mode() != 0o600 || strings.Contains(printed, "sqa1.") {

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -10,29 +10,41 @@ import (
 
 func policyCommand() *cobra.Command {
 	return group("policy", "Show the settings that a receipt binds, and try the gate's rules",
-		policyPrinter("digest", "Print the digest of the effective policy",
-			func(_ []byte, digest string) error { return printLine(digest) }),
-		policyPrinter("show", "Print the effective policy, in the form that is hashed",
-			func(canonical []byte, _ string) error { return printOut(canonical) }),
-		policyRulesCommand(), policyCheckCommand(),
-	)
+		policyDigestCommand(), policyShowCommand(), policyRulesCommand(), policyCheckCommand())
 }
 
-func policyPrinter(name, short string, show func(canonical []byte, digest string) error) *cobra.Command {
-	var choices orchestrator.Choices
+func addPolicyFlags(cmd *cobra.Command) *orchestrator.Choices {
+	choices := new(orchestrator.Choices)
+	addReviewerFlags(cmd, choices)
+	addTestFlag(cmd, choices)
+	return choices
+}
+
+func policyDigestCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: name, Short: short, Args: cobra.NoArgs,
-		Example: "  sequester policy " + name + " --host builtin --provider openai",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			canonical, digest, err := orchestrator.Policy(cmd.Context(), choices)
-			if err != nil {
-				return err
-			}
-			return show(canonical, digest)
-		},
+		Use: "digest", Short: "Print the digest of the effective policy", Args: cobra.NoArgs,
+		Example: "  sequester policy digest --host builtin --provider openai",
 	}
-	addReviewerFlags(cmd, &choices)
-	addTestFlag(cmd, &choices)
+	choices := addPolicyFlags(cmd)
+	return answers(cmd, func(ctx context.Context, _ []string) (*digested, error) {
+		_, digest, err := orchestrator.Policy(ctx, *choices)
+		return ifSound(digested{digest}, err)
+	}, printDigest)
+}
+
+func policyShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "show", Short: "Print the effective policy, in the form that is hashed", Args: cobra.NoArgs,
+		Example: "  sequester policy show --host builtin --provider openai",
+	}
+	choices := addPolicyFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		canonical, _, err := orchestrator.Policy(cmd.Context(), *choices)
+		if err != nil {
+			return err
+		}
+		return printOut(canonical)
+	}
 	return cmd
 }
 
@@ -49,7 +61,7 @@ func policyRulesCommand() *cobra.Command {
 			return printOut([]byte(rules + "\n"))
 		},
 	}
-	addConfigFlag(cmd, &choices)
+	addConfigFlag(cmd, &choices.Config)
 	return cmd
 }
 
@@ -61,25 +73,14 @@ func policyCheckCommand() *cobra.Command {
 		Args:    cobra.RangeArgs(1, 2),
 	}
 	var choices orchestrator.Choices
-	addConfigFlag(cmd, &choices)
-	asJSON := addJSONFlag(cmd)
-
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		args = append(args, "")
-		ruling, err := orchestrator.CheckCall(choices, args[0], args[1])
+	addConfigFlag(cmd, &choices.Config)
+	return answers(cmd, func(_ context.Context, args []string) (*orchestrator.Ruling, error) {
+		ruling, err := orchestrator.CheckCall(choices, args[0], optional(args, 1))
 		if err != nil {
-			return err
+			return nil, err
 		}
-		var code error = exitNo
-		if ruling.Allowed {
-			code = exitOK
-		}
-		if *asJSON {
-			return cmp.Or(printJSON(ruling), code)
-		}
-		return cmp.Or(printLine(describeRuling(ruling)), code)
-	}
-	return cmd
+		return &ruling, exitNo.unless(ruling.Allowed)
+	}, func(r *orchestrator.Ruling) error { return printLine(describeRuling(*r)) })
 }
 
 func describeRuling(r orchestrator.Ruling) string {

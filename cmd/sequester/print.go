@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
+	"strings"
 	"syscall"
+	"text/tabwriter"
+	"time"
 
 	"golang.org/x/term"
 
@@ -54,39 +56,67 @@ func printLines(lines ...string) error {
 	return nil
 }
 
-func printJSON[T any](v T) error {
-	data, err := safetext.JSON(v)
-	if err != nil {
-		return err
-	}
-	return printOut(data)
-}
-
 func isTerminal(file *os.File) bool {
 	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 func useColour() bool { return isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" }
 
-// progress keeps one line of status on a terminal, and is silent elsewhere.
-type progress struct {
-	mu      sync.Mutex
-	enabled bool
-}
-
-const eraseLine = "\r\x1b[K"
-
-func newProgress() *progress { return &progress{enabled: isTerminal(os.Stderr)} }
-
-func (p *progress) show(step string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.enabled {
-		fmt.Fprint(os.Stderr, eraseLine, safetext.Clip(safetext.Line(step), 70))
+// printAside keeps standard output for a script.
+func printAside(lines ...string) error {
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(os.Stderr, safetext.Line(line)); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
-func (p *progress) waiting() {
-	p.show("")
-	printWaiting()
+// printRows prints columns of untrusted text.
+func printRows(rows [][]string) error {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = safetext.Line(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	var trimmed strings.Builder
+	for line := range strings.Lines(text.String()) {
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	return printOut([]byte(trimmed.String()))
+}
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+func counted(n uint64, noun string) string {
+	switch stem, endsInY := strings.CutSuffix(noun, "y"); {
+	case n == 1:
+		return "1 " + noun
+	case endsInY:
+		return fmt.Sprintf("%d %sies", n, stem)
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// prefixed returns the lines, each after a prefix.
+func prefixed(prefix string, lines []string) []string {
+	out := make([]string, len(lines))
+	for i, line := range lines {
+		out[i] = prefix + line
+	}
+	return out
+}
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
 }

@@ -1,14 +1,14 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sequester/sequester/internal/problem"
-	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/orchestrator"
+	"github.com/sequester/sequester/probes"
 )
 
 func probeCommand() *cobra.Command {
@@ -21,43 +21,42 @@ The second is given a planted leak and must be refused. Both must be torn down.`
 		Args:    cobra.NoArgs,
 	}
 	var choices orchestrator.Choices
-	addConfigFlag(cmd, &choices)
+	addConfigFlag(cmd, &choices.Config)
 	addBackendFlag(cmd, &choices)
-	asJSON := addJSONFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		test, err := orchestrator.Probe(cmd.Context(), choices)
-		switch {
-		case problem.IsInput(err):
-			return err
-		case *asJSON:
-			return cmp.Or(printJSON(test), err)
+	return answers(cmd, func(ctx context.Context, _ []string) (*orchestrator.SelfTest, error) {
+		test, err := orchestrator.Probe(ctx, choices)
+		if problem.IsInput(err) {
+			return nil, err
 		}
-		return cmp.Or(printOut(describeSelfTest(test)), err)
-	}
-	return cmd
+		return &test, err
+	}, printSelfTest)
 }
 
-func describeSelfTest(test orchestrator.SelfTest) []byte {
-	var text []byte
+func probeLines(results []probes.Result) (lines []string) {
+	for _, probe := range results {
+		lines = append(lines, fmt.Sprintf("  %-7s %-13s %s", probe.Outcome, probe.Name, probe.Detail))
+	}
+	return lines
+}
+
+func printSelfTest(test *orchestrator.SelfTest) error {
+	var lines []string
 	if len(test.Trials) > 0 {
-		text = fmt.Appendf(text, "Backend: %s\n\n", test.Sandbox.Backend)
+		lines = []string{"Backend: " + test.Sandbox.Backend, ""}
 	}
-	for _, probe := range test.Probes {
-		text = fmt.Appendf(text, "  %-7s %-13s %s\n", probe.Outcome, probe.Name, safetext.Line(probe.Detail))
-	}
+	lines = append(lines, probeLines(test.Probes)...)
 	for _, trial := range test.Trials {
 		kind, fate, teardown := "a reviewer's boundary", "admitted", "torn down"
 		if trial.Planted {
 			kind = "a planted leak"
 		}
 		if !trial.Admitted {
-			fate = "refused: " + safetext.Line(trial.Refusal)
+			fate = "refused: " + trial.Refusal
 		}
 		if !trial.Gone {
 			teardown = "NOT torn down"
 		}
-		text = fmt.Appendf(text, "\nSandbox %s, with %s\n  %s\n  %s\n", trial.Identity, kind, fate, teardown)
+		lines = append(lines, "", fmt.Sprintf("Sandbox %s, with %s", trial.Identity, kind), "  "+fate, "  "+teardown)
 	}
-	return text
+	return printLines(lines...)
 }

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -9,6 +9,10 @@ import (
 
 	"github.com/sequester/sequester/orchestrator"
 )
+
+type qualifications struct {
+	All []orchestrator.Qualification `json:"qualifications"`
+}
 
 func qualifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -24,32 +28,22 @@ The exit status is 0 if every call was answered, and otherwise 3.`,
 	addReviewerFlags(cmd, &options.Choices)
 	addBackendFlag(cmd, &options.Choices)
 	addDaemonFlags(cmd, &options.DaemonOptions)
-	asJSON := addJSONFlag(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return answers(cmd, func(ctx context.Context, _ []string) (*qualifications, error) {
 		status := newProgress()
 		options.Progress, options.OnWait = status.show, status.waiting
-		done, err := orchestrator.Qualify(cmd.Context(), options)
+		done, err := orchestrator.Qualify(ctx, options)
 		if status.show(""); err != nil {
-			return err
+			return nil, err
 		}
-		var code error = exitOK
-		if slices.ContainsFunc(done, func(q orchestrator.Qualification) bool { return !q.Qualified }) {
-			code = exitUnfinished
+		failed := slices.ContainsFunc(done, func(q orchestrator.Qualification) bool { return !q.Qualified })
+		return &qualifications{done}, exitUnfinished.unless(!failed)
+	}, func(done *qualifications) error {
+		var lines []string
+		for _, q := range done.All {
+			lines = append(lines, describeQualification(q)...)
 		}
-		if *asJSON {
-			return cmp.Or(printJSON(struct {
-				Qualifications []orchestrator.Qualification `json:"qualifications"`
-			}{done}), code)
-		}
-		for _, q := range done {
-			if err := printLines(describeQualification(q)...); err != nil {
-				return err
-			}
-		}
-		return code
-	}
-	return cmd
+		return printLines(lines...)
+	})
 }
 
 func describeQualification(q orchestrator.Qualification) []string {
@@ -57,12 +51,5 @@ func describeQualification(q orchestrator.Qualification) []string {
 	if q.Qualified {
 		return []string{fmt.Sprintf("Qualified: %s, by job %s, for %d tokens", what, q.Job, q.Tokens)}
 	}
-	lines := []string{"Not qualified: " + what}
-	for _, reason := range q.Reasons {
-		lines = append(lines, "  "+reason)
-	}
-	for _, hint := range q.Hints {
-		lines = append(lines, "  hint: "+hint)
-	}
-	return lines
+	return slices.Concat([]string{"Not qualified: " + what}, prefixed("  ", q.Reasons), prefixed("  hint: ", q.Hints))
 }

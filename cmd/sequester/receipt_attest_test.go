@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	intoto "github.com/in-toto/attestation/go/v1"
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
@@ -75,7 +74,7 @@ func TestAttestationIsReadByOutsideLibraries(t *testing.T) {
 		}
 		var verified map[string]any
 		w.must(json.Unmarshal([]byte(w.run(0, "verify", path, "--key", o.Key, "--json")), &verified))
-		verified["time"] = time.Unix(int64(verified["time"].(float64)), 0).UTC().Format(time.RFC3339)
+		verified["index"] = verified["entry"] // The predicate has the word of the proof inside it.
 		for name := range strings.FieldsSeq("repo commit tree base content packet policy evidence artifact attempt round basis verdict authorizes time origin index") {
 			if absent := predicate[name] == nil && verified[name] == ""; !absent && predicate[name] != verified[name] {
 				t.Errorf("%s is %v, want %v", name, predicate[name], verified[name])

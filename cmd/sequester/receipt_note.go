@@ -1,12 +1,20 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sequester/sequester/orchestrator"
 )
+
+type attachedNote struct {
+	Commit string `json:"commit"`
+	// Replaced is the blob of the note that was there.
+	Replaced  string `json:"replaced,omitempty"`
+	OtherTree bool   `json:"other_tree"`
+}
 
 func receiptNoteCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -19,13 +27,11 @@ ref's history.`,
 	var options orchestrator.NoteOptions
 	cmd.Flags().StringVar(&options.Commit, "commit", "", "attach it to `REV` instead of the reviewed commit, as after a squash")
 	addDirFlag(cmd, &options.Dir)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*attachedNote, error) {
 		options.Receipt = args[0]
-		note, err := orchestrator.AttachNote(cmd.Context(), options)
-		if err != nil {
-			return err
-		}
+		note, err := orchestrator.AttachNote(ctx, options)
+		return ifSound(attachedNote{note.Commit, note.Replaced, note.OtherTree}, err)
+	}, func(note *attachedNote) error {
 		if note.OtherTree {
 			printNote("this commit has other files than were reviewed, so the receipt will not verify for it")
 		}
@@ -35,6 +41,5 @@ ref's history.`,
 			text = fmt.Appendf(text, "\nThe note that was there stays in the ref's history: git cat-file blob %s\n", note.Replaced)
 		}
 		return printOut(text)
-	}
-	return cmd
+	})
 }

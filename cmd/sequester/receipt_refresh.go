@@ -1,12 +1,20 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sequester/sequester/orchestrator"
 )
+
+type refreshedReceipt struct {
+	Receipt string `json:"receipt"`
+	// Changed is false if the log has nothing better.
+	Changed bool `json:"changed"`
+	checkpointJSON
+}
 
 func receiptRefreshCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -21,21 +29,21 @@ It never replaces a receipt with a worse one.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.Out, "out", "", "write to this `FILE` and leave RECEIPT alone")
 	flags.StringVar(&options.Log.Location, "log", "", "read the published log at this `DIR|URL`")
-	flags.StringVar(&options.Key, "key", "", "the trust `FILE` with that log's key and witnesses")
+	addKeyFlag(cmd, &options.Key)
 	addLogTokenFlag(cmd, &options.Log.TokenFile)
 	addDaemonFlags(cmd, &options.DaemonOptions)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*refreshedReceipt, error) {
 		options.Receipt = args[0]
-		refreshed, err := orchestrator.RefreshReceipt(cmd.Context(), options)
+		aimToken(options.Log.Location, &options.Log.TokenFile, &options.DaemonOptions)
+		done, err := orchestrator.RefreshReceipt(ctx, options)
 		if err != nil {
-			return noIfTampered(err)
+			return nil, noIfTampered(err)
 		}
-		format := "Wrote %s, under %s."
-		if refreshed.Kept {
-			format = "Kept %s, under %s; the log has nothing better."
+		return &refreshedReceipt{done.Path, !done.Kept, checkpointOf(done.Checkpoint)}, nil
+	}, func(r *refreshedReceipt) error {
+		if r.Changed {
+			return printLine(fmt.Sprintf("Wrote %s, under %s.", r.Receipt, r.describe()))
 		}
-		return printLine(fmt.Sprintf(format, refreshed.Path, describeCheckpoint(refreshed.Checkpoint)))
-	}
-	return cmd
+		return printLine(fmt.Sprintf("Kept %s, under %s; the log has nothing better.", r.Receipt, r.describe()))
+	})
 }

@@ -1,12 +1,20 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sequester/sequester/orchestrator"
 )
+
+type releasedArtifact struct {
+	Receipt  string `json:"receipt"`
+	Artifact string `json:"artifact"`
+	Commit   string `json:"commit"`
+	Entry    uint64 `json:"entry"`
+}
 
 func releaseCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -23,27 +31,14 @@ the build.`,
 	cmd.Flags().StringVar(&options.Artifact, "artifact", "", "the `FILE` that was built")
 	cmd.Flags().StringVar(&options.Out, "out", "", "write the new receipt to this `FILE` (default: the artifact's name plus .tlog-proof)")
 	require(cmd, "artifact")
-	asJSON := addJSONFlag(cmd)
-	refuseRepeatedFlags(cmd)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*releasedArtifact, error) {
 		options.Receipt = args[0]
-		released, err := orchestrator.Release(cmd.Context(), options)
+		done, err := orchestrator.Release(ctx, options)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		s := released.Statement
-		if *asJSON {
-			return printJSON(struct {
-				Receipt  string `json:"receipt"`
-				Artifact string `json:"artifact"`
-				Commit   string `json:"commit"`
-				Index    uint64 `json:"index"`
-			}{released.Path, s.Artifact, s.Commit, released.Index})
-		}
-		return printLines(
-			fmt.Sprintf("Released as entry %d: sha256 %s, of commit %s", released.Index, s.Artifact, s.Commit),
-			"Receipt: "+released.Path)
-	}
-	return cmd
+		return &releasedArtifact{done.Path, done.Statement.Artifact, done.Statement.Commit, done.Index}, nil
+	}, func(r *releasedArtifact) error {
+		return printLines(fmt.Sprintf("Released as entry %d: sha256 %s, of commit %s", r.Entry, r.Artifact, r.Commit), "Receipt: "+r.Receipt)
+	})
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator"
 )
 
@@ -19,18 +18,16 @@ func reviewCommand() *cobra.Command {
 	var options orchestrator.ReviewOptions
 	addChangeFlags(cmd, &options)
 	addBackendFlag(cmd, &options.Choices)
-	verdict := addVerdictFlags(cmd, &options.Out)
+	verdict := addVerdictFlags[rendered](cmd, &options.Out)
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if options.Range, err = rangeArgument(args); err != nil {
-			return err
-		}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		options.Range = optional(args, 0)
 		putOffFirstCollection()
 		status := newProgress()
 		options.Progress, options.OnWait = status.show, status.waiting
 		result, err := orchestrator.Review(cmd.Context(), options)
 		status.show("")
-		return verdict.print(result, err)
+		return verdict.conclude(result, err)
 	}
 	return cmd
 }
@@ -41,55 +38,10 @@ func addChangeFlags(cmd *cobra.Command, options *orchestrator.ReviewOptions) {
 	addDirFlag(cmd, &options.Dir)
 	addReviewerFlags(cmd, &options.Choices)
 	addTestFlag(cmd, &options.Choices)
-	addAdmissionFlags(cmd, options)
+	addLineageFlag(cmd, &options.Lineage)
 	flags := cmd.Flags()
-	flags.StringVar(&options.Lineage, "lineage", "", "`NAME` of the evolving change (default: its branch)")
+	flags.StringVar(&options.Assignment, "assignment", "", "use up the assignment with this `DIGEST`; the owner may give its file")
+	flags.StringVar(&options.Packet, "packet", "", "review the finished packet in `DIR`, which authorizes only under an assignment")
 	flags.BoolVar(&options.Again, "again", false, "spend an attempt instead of returning a stored verdict")
 	flags.BoolVar(&options.Worktree, "worktree", false, "review a snapshot of the uncommitted changes; never authorizes")
-}
-
-// verdictFlags say how a command that waits for a verdict ends.
-type verdictFlags struct{ authorizing, asJSON bool }
-
-func addVerdictFlags(cmd *cobra.Command, out *string) *verdictFlags {
-	v := new(verdictFlags)
-	addOutFlag(cmd, out)
-	cmd.Flags().BoolVar(&v.authorizing, "authorizing", false, "exit 0 only for an approve that authorizes")
-	cmd.Flags().BoolVar(&v.asJSON, "json", false, "print JSON")
-	return v
-}
-
-func addOutFlag(cmd *cobra.Command, out *string) {
-	cmd.Flags().StringVar(out, "out", "", "write the receipt, evidence and reports to `DIR`")
-}
-
-func (v *verdictFlags) print(result *orchestrator.Result, err error) error {
-	if err != nil {
-		return err
-	}
-	if err := printResult(result, v.asJSON); err != nil {
-		return err
-	}
-	return verdictCode(result, v.authorizing)
-}
-
-func printResult(result *orchestrator.Result, asJSON bool) error {
-	if !asJSON {
-		return printOut(result.Text(useColour()))
-	}
-	data, err := result.JSON()
-	if err != nil {
-		return err
-	}
-	return printOut(data)
-}
-
-func verdictCode(result *orchestrator.Result, authorizing bool) exitCode {
-	switch {
-	case result.Authorizes, result.Passes() && !authorizing:
-		return exitOK
-	case result.Verdict == receipt.Revise, result.Verdict == receipt.Reject:
-		return exitNo
-	}
-	return exitUnfinished
 }

@@ -27,7 +27,7 @@ With no daemon running, other commands that need the ledger wait until the agent
 	var options orchestrator.RunOptions
 	addDaemonFlags(cmd, &options.DaemonOptions)
 	addDirFlag(cmd, &options.Dir)
-	addConfigFlag(cmd, &options.Choices)
+	addConfigFlag(cmd, &options.Config)
 	addBackendFlag(cmd, &options.Choices)
 	addTestFlag(cmd, &options.Choices)
 	flags := cmd.Flags()
@@ -35,8 +35,8 @@ With no daemon running, other commands that need the ledger wait until the agent
 	flags.StringVar(&options.Author.Provider, "provider", "", "`PROVIDER`: anthropic, openai, openai-chat or a name in the config")
 	flags.StringVar(&options.Author.Model, "model", "", "the provider's `MODEL`")
 	flags.StringVar(&options.Author.Toolchain, "toolchain", "", "the toolchain that the config gives this `NAME` (default shell)")
-	flags.StringVar(&options.From, "from", "", "start from this `REVISION` (default HEAD)")
-	flags.StringVar(&options.Branch, "branch", "", "`NAME` of the new branch (default run-ID)")
+	flags.StringVar(&options.From, "from", "", "start from this `REV` (default HEAD)")
+	flags.StringVar(&options.Branch, "branch", "", "`NAME` of the new branch (default: run-ID)")
 	flags.StringVar(&options.Out, "out", "", "write the patch, and the review's files, to `DIR`")
 	flags.BoolVar(&options.Review, "review", false, "hand the change to a fresh reviewer")
 	flags.StringVar(&options.Reviewer, "reviewer", "", "the reviewer or panel that the config gives this `NAME`")
@@ -45,7 +45,7 @@ With no daemon running, other commands that need the ledger wait until the agent
 	flags.StringVar(&options.Model, "review-model", "", "the reviewer's `MODEL`")
 	file := flags.String("file", "", "read the task from this `FILE`")
 	starter := flags.Bool("agents-md", false, "print a starter AGENTS.md, and run nothing")
-	asJSON := addJSONFlag(cmd)
+	format := addFormatFlag[rendered](cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		switch {
@@ -70,20 +70,9 @@ With no daemon running, other commands that need the ledger wait until the agent
 		if result == nil {
 			return err
 		}
-		return cmp.Or(printRun(result, *asJSON), err, error(runCode(result, options.Review)))
+		return cmp.Or(format.printRendered(result), err, error(runCode(result, options.Review)))
 	}
 	return cmd
-}
-
-func printRun(result *orchestrator.RunResult, asJSON bool) error {
-	if !asJSON {
-		return printOut(result.Text(useColour()))
-	}
-	data, err := result.JSON()
-	if err != nil {
-		return err
-	}
-	return printOut(data)
 }
 
 // runCode lets no run that was to be reviewed exit 0 without a review.

@@ -2,27 +2,26 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"os"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/isolation/runtimes"
 	"github.com/sequester/sequester/orchestrator"
 )
 
 func runtimeCommand() *cobra.Command {
-	return group("runtime", "Manage the stored files of outside Task Hosts and toolchains",
-		runtimeAddCommand(), runtimeListCommand(), runtimeExportCommand(), runtimePruneCommand())
+	return listingGroup("runtime", "Manage the stored files of outside Task Hosts and toolchains",
+		runtimeListCommand, runtimeAddCommand(), runtimeExportCommand(), runtimePruneCommand())
 }
 
 func runtimeAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "add NAME [--toolchain] [--from IMAGE]", Short: "Store a Task Host's runtime or a toolchain, and print its digest", Args: cobra.ExactArgs(1),
+		Use: "add (HOST | --toolchain NAME)", Short: "Store a Task Host's runtime or a toolchain, and print its digest", Args: cobra.MaximumNArgs(1),
 		Long: `Store a Task Host's runtime, and print its digest. It is collected from the
 installed program, or imported from an image. To have reviews use it, pin it in
 the config:  runtimes: {HOST: DIGEST}
@@ -33,7 +32,7 @@ toolchains: {NAME: DIGEST}
 
 IMAGE is REGISTRY/REPOSITORY@sha256:DIGEST, an OCI layout's folder or a tarball.`,
 		Example: "  sequester runtime add claude\n  sequester runtime add codex --from codex.tar\n" +
-			`  sequester runtime add go --toolchain --program go --folder "$(go env GOROOT)"`,
+			`  sequester runtime add --toolchain go --program go --folder "$(go env GOROOT)"`,
 	}
 	var options runtimes.ImportOptions
 	cmd.Flags().StringVar(&options.From, "from", "", "import this `IMAGE`")
@@ -41,58 +40,52 @@ IMAGE is REGISTRY/REPOSITORY@sha256:DIGEST, an OCI layout's folder or a tarball.
 	cmd.Flags().StringVar(&options.Version, "host-version", "", "the `VERSION` of the Task Host in the image")
 	addHelpersFlag(cmd, &options.CredentialHelpers)
 	var tools orchestrator.ToolchainOptions
-	isToolchain := cmd.Flags().Bool("toolchain", false, "make a toolchain, in which tests can run")
-	cmd.Flags().StringArrayVar(&tools.Programs, "program", nil, "put this `PROGRAM` on the toolchain's PATH; repeatable")
-	cmd.Flags().StringArrayVar(&tools.Folders, "folder", nil, "copy this `FOLDER[=PLACE]` into the toolchain; repeatable")
-	cmd.Flags().StringArrayVar(&tools.Env, "env", nil, "set `NAME=VALUE` in the toolchain; repeatable")
+	toolchain := cmd.Flags().String("toolchain", "", "make a toolchain of this `NAME`, in which tests can run")
+	cmd.Flags().StringArrayVar(&tools.Programs, "program", nil, "put this `PROGRAM` on the toolchain's PATH; may be repeated")
+	cmd.Flags().StringArrayVar(&tools.Folders, "folder", nil, "copy this `DIR[=PLACE]` into the toolchain; may be repeated")
+	cmd.Flags().StringArrayVar(&tools.Env, "env", nil, "set `NAME=VALUE` in the toolchain; may be repeated")
 	cmd.Flags().StringVar(&tools.Config, "config", "", "keep this config `FILE` and its keys out of the toolchain, instead of the usual one")
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		options.Name = args[0]
-		var digest string
+	return answers(cmd, func(ctx context.Context, args []string) (*digested, error) {
+		options.Name = cmp.Or(*toolchain, optional(args, 0))
 		switch tools.Image = options; {
-		case *isToolchain:
-			digest, err = orchestrator.AddToolchain(cmd.Context(), tools)
+		case (len(args) == 1) == (*toolchain != ""):
+			return nil, usageError(cmd, errors.New("give either a Task Host or --toolchain"))
+		case *toolchain != "":
+			digest, err := orchestrator.AddToolchain(ctx, tools)
+			return ifSound(digested{digest}, err)
 		case len(tools.Programs)+len(tools.Folders)+len(tools.Env) > 0:
-			err = problem.Input("--program, --folder and --env are for a toolchain").Hint("add --toolchain")
-		default:
-			digest, err = orchestrator.AddRuntime(cmd.Context(), options)
+			return nil, usageError(cmd, errors.New("--program, --folder and --env need --toolchain"))
 		}
-		if err != nil {
-			return err
-		}
-		return printLine(digest)
-	}
-	return cmd
+		digest, err := orchestrator.AddRuntime(ctx, options)
+		return ifSound(digested{digest}, err)
+	}, printDigest)
+}
+
+type runtimeList struct {
+	Runtimes []orchestrator.RuntimeInfo `json:"runtimes"`
 }
 
 func runtimeListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the stored runtimes", Args: cobra.NoArgs, Example: "  sequester runtime list --json"}
 	var choices orchestrator.Choices
-	addConfigFlag(cmd, &choices)
-	asJSON := addJSONFlag(cmd)
-
-	cmd.RunE = func(*cobra.Command, []string) error {
+	addConfigFlag(cmd, &choices.Config)
+	return answers(cmd, func(context.Context, []string) (*runtimeList, error) {
 		list, err := orchestrator.ListRuntimes(choices)
-		if err != nil {
-			return err
+		return ifSound(runtimeList{list}, err)
+	}, func(list *runtimeList) error {
+		if len(list.Runtimes) == 0 {
+			printNote("there are no runtimes; `sequester runtime add HOST` stores one")
+			return nil
 		}
-		if *asJSON {
-			return printJSON(map[string][]orchestrator.RuntimeInfo{"runtimes": list})
+		rows := [][]string{{"NAME", "VERSION", "SIZE", "USED", "PINNED", "DIGEST"}}
+		for _, r := range list.Runtimes {
+			rows = append(rows, []string{
+				cmp.Or(r.Host, "(damaged)"), safetext.Clip(cmp.Or(r.Version, "unknown"), 40), mebibytes(r.Size),
+				r.Used.Local().Format(time.DateOnly), yesOrNo(r.Pinned), r.Digest,
+			})
 		}
-		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "NAME\tVERSION\tSIZE\tUSED\tPINNED\tDIGEST")
-		for _, r := range list {
-			pinned := "no"
-			if r.Pinned {
-				pinned = "yes"
-			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", safetext.Line(cmp.Or(r.Host, "(damaged)")), safetext.Clip(safetext.Line(cmp.Or(r.Version, "unknown")), 40),
-				mebibytes(r.Size), r.Used.Format(time.DateOnly), pinned, r.Digest)
-		}
-		return table.Flush()
-	}
-	return cmd
+		return printRows(rows)
+	})
 }
 
 func mebibytes(size int64) string { return fmt.Sprintf("%.1f MiB", float64(size)/(1<<20)) }
@@ -105,48 +98,47 @@ func runtimeExportCommand() *cobra.Command {
 	}
 	var options runtimes.ExportOptions
 	addHelpersFlag(cmd, &options.CredentialHelpers)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*placed, error) {
 		options.To = args[1]
-		image, err := orchestrator.ExportRuntime(cmd.Context(), args[0], options)
-		if err != nil {
-			return err
-		}
-		return printLine(image)
-	}
-	return cmd
+		image, err := orchestrator.ExportRuntime(ctx, args[0], options)
+		return ifSound(placed{image}, err)
+	}, printPlace)
+}
+
+type pruned struct {
+	Removed []orchestrator.RuntimeInfo `json:"removed"`
+	InUse   []orchestrator.RuntimeInfo `json:"in_use"`
 }
 
 func runtimePruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "prune [DIGEST...]", Short: "Remove the named runtimes, or those that are neither pinned nor used",
+		Use: "prune [DIGEST...]", Short: "Remove the named runtimes, or those that are neither pinned nor used", Args: cobra.ArbitraryArgs,
 		Example: "  sequester runtime prune --unused-for 0",
 	}
 	var choices orchestrator.Choices
-	var options runtimes.PruneOptions
-	addConfigFlag(cmd, &choices)
-	cmd.Flags().DurationVar(&options.UnusedFor, "unused-for", 7*24*time.Hour, "keep those that were used within this `TIME`")
+	options := runtimes.PruneOptions{UnusedFor: 7 * 24 * time.Hour}
+	addConfigFlag(cmd, &choices.Config)
+	unusedFor := durationValue{Duration: &options.UnusedFor, mayBeZero: true}
+	cmd.Flags().Var(unusedFor, "unused-for", "keep those that were used within this `DURATION`; 0 keeps none")
 
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if options.Digests = args; options.UnusedFor < 0 {
-			return problem.Input("--unused-for is negative")
-		}
+	return answers(cmd, func(_ context.Context, digests []string) (*pruned, error) {
+		options.Digests = digests
 		removed, inUse, err := orchestrator.PruneRuntimes(choices, options)
-		for _, r := range removed {
-			err = cmp.Or(err, printLine(fmt.Sprintf("Removed %s (%s, %s)", r.Digest, cmp.Or(r.Host, "damaged"), mebibytes(r.Size))))
+		if err != nil && len(removed)+len(inUse) == 0 {
+			return nil, err
 		}
-		for _, r := range inUse {
+		return &pruned{removed, inUse}, cmp.Or(err, exitUnfinished.unless(len(digests) == 0 || len(inUse) == 0))
+	}, func(done *pruned) error {
+		var lines []string
+		for _, r := range done.Removed {
+			lines = append(lines, fmt.Sprintf("Removed %s (%s, %s)", r.Digest, cmp.Or(r.Host, "damaged"), mebibytes(r.Size)))
+		}
+		for _, r := range done.InUse {
 			printNote(r.Digest + " is in use, and stays")
 		}
-		switch {
-		case err != nil || len(removed)+len(inUse) > 0 && len(args) == 0:
-			return err
-		case len(inUse) > 0:
-			return exitUnfinished
-		case len(removed) == 0:
-			return printLine("Nothing to remove: no runtime is both unpinned and unused for " + options.UnusedFor.String() + ".")
+		if len(done.Removed)+len(done.InUse) == 0 {
+			return printLine("Nothing to remove: no runtime is both unpinned and unused for " + unusedFor.String() + ".")
 		}
-		return nil
-	}
-	return cmd
+		return printLines(lines...)
+	})
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sequester/sequester/internal/actor"
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator"
 )
 
@@ -19,12 +18,13 @@ func secretCommand() *cobra.Command {
 
 func secretListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the secrets that are stored or declared, and where each goes", Args: cobra.NoArgs, Example: "  sequester secret list"}
-	bot := cmd.Flags().String("bot", "", "list only those of this `BOT`")
+	bot := cmd.Flags().String("bot", "", "list only those of the bot with this `NAME`")
 	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, _ []string) (*actor.Secrets, error) {
 		return owner.Secrets(ctx, *bot)
 	}, func(list *actor.Secrets) error {
 		if len(list.Secrets) == 0 {
-			return printLine("No secret is stored or declared.")
+			printNote("no secret is stored or declared")
+			return nil
 		}
 		rows := [][]string{{"SECRET", "BOT", "GOES TO", "STATE"}}
 		for _, s := range list.Secrets {
@@ -34,7 +34,7 @@ func secretListCommand() *cobra.Command {
 	})
 }
 
-const secretBotUsage = "the secret is this `BOT`'s, and not for sequester run"
+const secretBotUsage = "the secret is for the bot with this `NAME`, and not for sequester run"
 
 func secretAddCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -42,13 +42,7 @@ func secretAddCommand() *cobra.Command {
 		Long: "Store a secret, from a hidden prompt, standard input or a file. It opens only for the\nservices and MCP servers that are now declared to use it, and no command shows it again.",
 		Example: `  sequester secret add telegram-token --bot ada
   pass show forge | sequester secret add forge-token`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return problem.Input("a secret is never taken as an argument, which other users and the shell's history can see").
-					Hint("give only its name, and type the value when asked; replace a secret that was given here")
-			}
-			return cobra.ExactArgs(1)(cmd, args)
-		},
+		Args: nameAlone("secret"),
 	}
 	bot, path := cmd.Flags().String("bot", "", secretBotUsage), cmd.Flags().String("file", "", "take the value from this `FILE`")
 	return askAsOwner(cmd, func(ctx context.Context, owner orchestrator.Owner, args []string) (*actor.Secret, error) {

@@ -21,9 +21,10 @@ workers on other machines run its reviews.
 
 SIGTERM or Ctrl-C drains it: running jobs may finish, and queued ones wait for the
 next start. A second signal interrupts the running jobs, on the record.`,
+		Example: "  sequester serve",
 	}
 	options := orchestrator.ServiceOptions{Version: version()}
-	cmd.Flags().StringVar(&options.Config, "config", "", "read this `FILE` instead of the usual config.yaml")
+	addConfigFlag(cmd, &options.Config)
 	cmd.Flags().BoolVar(&options.ActorsOnly, "actors-only", false, "serve agents and devices and take no reviews, which needs no sandbox")
 
 	addQueueFlag(cmd, &options.Queue)

@@ -102,3 +102,11 @@ func TestBackupThatOnlyTheDaemonSeesIsNoBackup(t *testing.T) {
 	w.env = append(w.env, "SEQUESTER_DAEMON="+elsewhere.URL)
 	w.start("ledger", "backup", filepath.Join(t.TempDir(), "backup")).refuses(3, "does not see")
 }
+
+func TestAnAuditSendsItsTokenFileToANamedDaemon(t *testing.T) {
+	w := newWorld(t)
+	d := w.serveTCP("")
+	away := d.remote("")
+	away.start("ledger", "audit", "--daemon", d.url).complains(3, "--token-file")
+	w.wantIn(away.run(0, "ledger", "audit", "--daemon", d.url, "--token-file", w.newFile(d.token("eve", "auditor"))), "Audit passed")
+}

@@ -22,8 +22,9 @@ const servedRepository = "example.com/acme/app"
 
 // servedJob is a job as the API tells of it.
 type servedJob struct {
-	ID, State, Commit, Lineage string
-	Result                     struct {
+	ID                     string `json:"job"`
+	State, Commit, Lineage string
+	Result                 struct {
 		Verdict, Job   string
 		Stored         bool
 		Attempt, Round int

@@ -24,12 +24,10 @@ func submitCommand() *cobra.Command {
 	flags.StringVar(&options.Repository, "repository", "", "review the daemon's own repository of this `NAME`, and send nothing")
 	flags.StringVar(&options.IdempotencyKey, "idempotency-key", "", "a repeat with the same `KEY` gives the same job")
 	wait := flags.Bool("wait", false, "wait for the verdict, then print it and exit as review does")
-	verdict := addVerdictFlags(cmd, &options.Out)
+	verdict := addVerdictFlags[orchestrator.Job](cmd, &options.Out)
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		switch options.Range, err = rangeArgument(args); {
-		case err != nil:
-			return err
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch options.Range = optional(args, 0); {
 		case !*wait && (verdict.authorizing || options.Out != ""):
 			return usageError(cmd, errors.New("--out and --authorizing need --wait"))
 		case options.Repository != "" && flags.Changed(dirFlag):
@@ -41,15 +39,15 @@ func submitCommand() *cobra.Command {
 		switch status.show(""); {
 		case err != nil:
 			return err
-		case !*wait && verdict.asJSON:
-			return printJSON(submitted.Job)
+		case !*wait && verdict.json:
+			return printJSON(&submitted.Job)
 		case !*wait:
 			return printLine(submitted.Job.ID)
 		}
 		printNote("waiting for job " + submitted.Job.ID)
 		result, err := submitted.Wait(cmd.Context())
 		status.show("")
-		return verdict.print(result, leftRunning(cmd, submitted.Job.ID, err))
+		return verdict.conclude(result, leftRunning(cmd, submitted.Job.ID, err))
 	}
 	return cmd
 }

@@ -5,20 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/orchestrator"
 	"github.com/sequester/sequester/terminal"
-)
-
-const (
-	terminalAddressVariable = "SEQUESTER_TERMINAL"
-	terminalKeyVariable     = "SEQUESTER_TERMINAL_KEY"
 )
 
 func terminalCommand() *cobra.Command {
@@ -27,74 +20,21 @@ func terminalCommand() *cobra.Command {
 		terminalRevokeCommand(), terminalListCommand(), terminalMembersCommand(), terminalKeyCommand(), terminalStatusCommand())
 	cmd.Long = `A member asks, the owner signs a grant for one terminal, and the member attaches.
 Both need only a key file and the address of the daemon's relay.`
-	cmd.Example = `  sequester terminal request helper --key my.key
-  sequester terminal approve SESSION --key owner.key
-  sequester terminal attach SESSION --key my.key`
+	cmd.Example = `  sequester terminal request helper --identity my.key
+  sequester terminal approve SESSION --identity owner.key
+  sequester terminal attach SESSION --identity my.key`
 	return cmd
-}
-
-// relayFlags say how to reach the relay.
-type relayFlags struct {
-	terminal.ClientOptions
-	daemon orchestrator.DaemonOptions
-}
-
-func (f *relayFlags) address() string { return cmp.Or(f.Address, os.Getenv(terminalAddressVariable)) }
-
-func (f *relayFlags) connect(ctx context.Context) (*terminal.Client, error) {
-	options := terminal.ClientOptions{Address: f.address(), KeyFile: cmp.Or(f.KeyFile, os.Getenv(terminalKeyVariable)), CAFile: os.Getenv("SEQUESTER_TERMINAL_CA")}
-	if options.KeyFile == "" {
-		return nil, problem.Input("no key file is named").Hint("give --key or set %s; `sequester terminal key new FILE` makes one", terminalKeyVariable)
-	}
-	if options.Address == "" {
-		status, err := orchestrator.TerminalStatus(ctx, f.daemon)
-		if err != nil {
-			return nil, problem.Refused("find the relay: %w", err).Hint("away from the daemon, give --address or set %s", terminalAddressVariable)
-		}
-		options.Address = status.Address
-	}
-	return terminal.Connect(ctx, options)
-}
-
-// withRelayFlags makes cmd show an answer or print it as JSON. Call it after the command's own flags are defined.
-func withRelayFlags[T any](cmd *cobra.Command, ask func(context.Context, *relayFlags, []string) (*T, error), show func(*T) error) *cobra.Command {
-	var f relayFlags
-	cmd.Flags().StringVar(&f.Address, "address", "", "the relay's `URL#AGENT` (default: "+terminalAddressVariable+", else ask the daemon)")
-	cmd.Flags().StringVar(&f.KeyFile, "key", "", "sign with the key in this `FILE` (default: "+terminalKeyVariable+")")
-	addDaemonFlags(cmd, &f.daemon)
-	asJSON := addJSONFlag(cmd)
-	refuseRepeatedFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		answer, err := ask(cmd.Context(), &f, args)
-		return printAnswer(answer, err, *asJSON, show)
-	}
-	return cmd
-}
-
-// overRelay is withRelayFlags for a command that needs the relay and nothing else.
-func overRelay[T any](cmd *cobra.Command, ask func(context.Context, *terminal.Client, []string) (*T, error), show func(*T) error) *cobra.Command {
-	return withRelayFlags(cmd, func(ctx context.Context, f *relayFlags, args []string) (*T, error) {
-		c, err := f.connect(ctx)
-		if err != nil {
-			return nil, err
-		}
-		defer c.Close()
-		return ask(ctx, c, args)
-	}, show)
 }
 
 func terminalKeyCommand() *cobra.Command {
 	command := func(verb, short string, get func(string) (*terminal.Identity, error)) *cobra.Command {
 		cmd := &cobra.Command{Use: verb + " FILE", Short: short, Args: cobra.ExactArgs(1), Example: "  sequester terminal key " + verb + " owner.key"}
-		asJSON := addJSONFlag(cmd)
-		cmd.RunE = func(_ *cobra.Command, args []string) error {
-			identity, err := get(args[0])
-			return printAnswer(identity, err, *asJSON, func(i *terminal.Identity) error { return printLine(i.Key) })
-		}
-		return cmd
+		return answers(cmd, func(_ context.Context, args []string) (*terminal.Identity, error) {
+			return get(args[0])
+		}, func(i *terminal.Identity) error { return printLine(i.Key) })
 	}
 	return group("key", "Make an owner's or a requester's key",
-		command("new", "Make a key in a new file, and print its public key", terminal.NewIdentity),
+		command("create", "Make a key in a new file, and print its public key", terminal.NewIdentity),
 		command("show", "Print the public key of a key file", terminal.ReadIdentity))
 }
 
@@ -105,12 +45,9 @@ func terminalStatusCommand() *cobra.Command {
 	}
 	var daemon orchestrator.DaemonOptions
 	addDaemonFlags(cmd, &daemon)
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		status, err := orchestrator.TerminalStatus(cmd.Context(), daemon)
-		return printAnswer(status, err, *asJSON, printTerminalStatus)
-	}
-	return cmd
+	return answers(cmd, func(ctx context.Context, _ []string) (*orchestrator.Terminals, error) {
+		return orchestrator.TerminalStatus(ctx, daemon)
+	}, printTerminalStatus)
 }
 
 func printTerminalStatus(s *orchestrator.Terminals) error {

@@ -25,7 +25,7 @@ func (w *world) newPerson() *person {
 	home := w.TempDir()
 	p := &person{keyFile: filepath.Join(home, "my.key")}
 	p.world = &world{T: w.T, repo: w.repo, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "SEQUESTER_TERMINAL_KEY=" + p.keyFile}}
-	p.npub = strings.TrimSpace(p.run(0, "terminal", "key", "new", p.keyFile))
+	p.npub = strings.TrimSpace(p.run(0, "terminal", "key", "create", p.keyFile))
 	return p
 }
 

@@ -44,7 +44,7 @@ func TestATerminalDrivesAFullScreenProgramAndLeavesNoTrace(t *testing.T) {
 		code int
 	}{{"\r", 3}, {"y\r", 0}} {
 		w.wantTerminals(0)
-		asked := w.owner.sits("approve", session, "--for", "10m")
+		asked := w.owner.sits("approve", session, "--expires", "10m")
 		w.wantIn(asked.Await("[y/N]"), "Sandbox    ada", "Requester  "+w.gateway.npub, agent, "Until")
 		asked.Type(answer.keys)
 		asked.Exits(answer.code)
@@ -171,7 +171,7 @@ func TestAGrantOpensOneTerminalAndOnlyWhileItHolds(t *testing.T) {
 	_, seat = attached()
 	ends(seat, 3, "member", func() { w.owner.does("members", "remove", w.gateway.npub) })
 	w.gateway.isRefused(3, "members add", "request", "ada")
-	w.run(0, "terminal", "members", "add", w.gateway.npub, "--key", w.owner.keyFile) // It finds the address.
+	w.run(0, "terminal", "members", "add", w.gateway.npub, "--identity", w.owner.keyFile) // It finds the address.
 	w.gateway.isRefused(3, "members delegate", "request", "ada")
 	w.owner.does("members", "delegate", w.gateway.npub)
 

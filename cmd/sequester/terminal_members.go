@@ -12,7 +12,7 @@ import (
 
 func terminalMembersCommand() *cobra.Command {
 	command := func(verb, short string) *cobra.Command {
-		return &cobra.Command{Use: verb, Short: short, Args: cobra.NoArgs, Example: "  sequester terminal members " + verb + " --key owner.key"}
+		return &cobra.Command{Use: verb, Short: short, Args: cobra.NoArgs, Example: "  sequester terminal members " + verb + " --identity owner.key"}
 	}
 	ofMember := func(verb, short string) *cobra.Command {
 		cmd := command(verb+" NPUB", short)
@@ -26,7 +26,8 @@ func terminalMembersCommand() *cobra.Command {
 			}, printMembers)
 	}
 	delegate := ofMember("delegate", "Let a member ask for terminals, as a gateway; it can never approve one")
-	lasts := delegate.Flags().Duration("for", 30*24*time.Hour, "the delegation lasts this `DURATION`")
+	lasts := 30 * 24 * time.Hour
+	addDurationFlag(delegate, &lasts, "expires", "the delegation ends after this `DURATION`")
 	return listingGroup("members", "Say who belongs to the channel, and who may ask", list,
 		overRelay(command("init", "Begin a roster of the owner and the agent, or publish again the one there is"),
 			func(ctx context.Context, c *terminal.Client, _ []string) (*terminal.Members, error) {
@@ -41,10 +42,10 @@ func terminalMembersCommand() *cobra.Command {
 				return c.RemoveMember(ctx, args[0])
 			}, printMembers),
 		overRelay(delegate, func(ctx context.Context, c *terminal.Client, args []string) (*terminal.Members, error) {
-			if *lasts < time.Second {
-				return nil, problem.Input("--for must be a second or more").Hint("`members undelegate` withdraws a delegation")
+			if lasts < time.Second {
+				return nil, problem.Input("--expires must be a second or more").Hint("`members undelegate` withdraws a delegation")
 			}
-			return c.Delegate(ctx, args[0], time.Now().Add(*lasts))
+			return c.Delegate(ctx, args[0], time.Now().Add(lasts))
 		}, printMembers),
 		overRelay(ofMember("undelegate", "Withdraw a delegation, which closes that member's terminals"),
 			func(ctx context.Context, c *terminal.Client, args []string) (*terminal.Members, error) {

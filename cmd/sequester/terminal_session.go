@@ -13,22 +13,22 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sequester/sequester/internal/problem"
-	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/terminal"
 )
 
 func sessionCommand(verb, short string) *cobra.Command {
-	return &cobra.Command{Use: verb + " SESSION", Short: short, Args: cobra.ExactArgs(1), Example: "  sequester terminal " + verb + " SESSION --key my.key"}
+	return &cobra.Command{Use: verb + " SESSION", Short: short, Args: cobra.ExactArgs(1), Example: "  sequester terminal " + verb + " SESSION --identity my.key"}
 }
 
 func terminalRequestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "request SANDBOX", Short: "Ask for a terminal into a bot, a run (run-ID) or a review (its job's id)",
-		Args: cobra.ExactArgs(1), Example: "  sequester terminal request helper --for 30m --key my.key",
+		Args: cobra.ExactArgs(1), Example: "  sequester terminal request helper --expires 30m --identity my.key",
 	}
-	lasts := cmd.Flags().Duration("for", 15*time.Minute, "the request and its terminal end this `DURATION` from now; at most 1h")
+	lasts := 15 * time.Minute
+	addDurationFlag(cmd, &lasts, "expires", "the request and its terminal end this `DURATION` from now; at most 1h")
 	return overRelay(cmd, func(ctx context.Context, c *terminal.Client, args []string) (*terminal.Session, error) {
-		return c.Request(ctx, args[0], *lasts)
+		return c.Request(ctx, args[0], lasts)
 	}, func(s *terminal.Session) error {
 		return printLines(append(sessionLines(s), "",
 			"The owner approves with: sequester terminal approve "+s.Session, "You attach with:         sequester terminal attach "+s.Session)...)
@@ -44,17 +44,14 @@ func sessionLines(s *terminal.Session) []string {
 
 func terminalApproveCommand() *cobra.Command {
 	cmd := sessionCommand("approve", "As the owner, see who asks for what, and sign a grant for one terminal")
-	var approval terminal.Approval
+	approval := terminal.Approval{Lifetime: time.Hour}
 	cmd.Flags().StringVar(&approval.Requester, "requester", "", "approve only this `NPUB`'s request; with --sandbox, nothing is asked")
 	cmd.Flags().StringVar(&approval.Sandbox, "sandbox", "", "approve only a request for the sandbox of this `NAME`")
-	cmd.Flags().DurationVar(&approval.Lifetime, "for", time.Hour, "end the terminal this `DURATION` from now, if the request lasts longer")
+	addDurationFlag(cmd, &approval.Lifetime, "expires", "end the terminal this `DURATION` from now, if the request lasts longer")
 	return overRelay(cmd, func(ctx context.Context, c *terminal.Client, args []string) (*terminal.Session, error) {
 		approval.Session, approval.Confirm = args[0], func(s *terminal.Session) error {
-			for _, line := range sessionLines(s) {
-				fmt.Fprintln(os.Stderr, safetext.Line(line))
-			}
-			if approval.Requester != "" && approval.Sandbox != "" {
-				return nil
+			if err := printAside(sessionLines(s)...); err != nil || approval.Requester != "" && approval.Sandbox != "" {
+				return err
 			}
 			return confirmGrant(ctx)
 		}
@@ -98,12 +95,13 @@ func terminalAttachCommand() *cobra.Command {
 }
 
 func terminalListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the requests and terminals of the last hour", Args: cobra.NoArgs, Example: "  sequester terminal list --key owner.key"}
+	cmd := &cobra.Command{Use: "list", Short: "List the requests and terminals of the last hour", Args: cobra.NoArgs, Example: "  sequester terminal list --identity owner.key"}
 	return overRelay(cmd, func(ctx context.Context, c *terminal.Client, _ []string) (*terminal.Sessions, error) {
 		return c.List(ctx)
 	}, func(list *terminal.Sessions) error {
 		if len(list.Sessions) == 0 {
-			return printLine("Nobody has asked for a terminal in the last hour.")
+			printNote("nobody has asked for a terminal in the last hour")
+			return nil
 		}
 		rows := [][]string{{"SESSION", "SANDBOX", "REQUESTER", "UNTIL", "STATE"}}
 		for _, s := range list.Sessions {

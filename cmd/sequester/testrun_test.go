@@ -307,7 +307,7 @@ func TestCacheThatWouldExposeSomethingPrivateIsRefused(t *testing.T) {
 		w.configure(fmt.Sprintf("providers: {openai: {key_file: %q}}\ntests: {t: {command: 'true', caches: {c: %q}}}\n", filepath.Join(keys, "key"), cache))
 		w.startReview("--test", "t").refuses(2, `cache "c"`, why)
 	}
-	w.start("runtime", "add", "x", "--toolchain", "--folder", keys).refuses(2, "a key file")
+	w.start("runtime", "add", "--toolchain", "x", "--folder", keys).refuses(2, "a key file")
 	w.wantNone(w.run(0, "ledger", "log"), "sequester/attempt/")
 }
 
@@ -329,7 +329,7 @@ func TestToolchainIsPinnedAndTravelsAsAnImage(t *testing.T) {
 	kit := t.TempDir()
 	w.writeProgram(filepath.Join(kit, "greet"), "#!/bin/sh\ncat /opt/kit/words; echo \" $MOOD\"; git --version\n")
 	w.must(os.WriteFile(filepath.Join(kit, "words"), []byte("hello"), 0o600))
-	digest := strings.TrimSpace(w.run(0, "runtime", "add", "kit", "--toolchain",
+	digest := strings.TrimSpace(w.run(0, "runtime", "add", "--toolchain", "kit",
 		"--folder", kit+"=/opt/kit", "--program", filepath.Join(kit, "greet"), "--program", "git", "--env", "MOOD=calm"))
 	image := filepath.Join(t.TempDir(), "kit.tar")
 	w.run(0, "runtime", "export", digest, image)
@@ -338,14 +338,14 @@ func TestToolchainIsPinnedAndTravelsAsAnImage(t *testing.T) {
 	w.losesState()
 	w.configure(fmt.Sprintf("toolchains: {kit: %q}\ntests: {greet: {command: greet, runtime: kit, env: {MOOD: glad}}}\ntest: greet\n", digest))
 	w.wantAttempt(w.startReview().concludes(3, "incomplete", "sandbox_failed"), 0, 0)
-	w.wantIn(w.run(0, "runtime", "add", "kit", "--toolchain", "--from", image), digest)
+	w.wantIn(w.run(0, "runtime", "add", "--toolchain", "kit", "--from", image), digest)
 	w.run(0, "runtime", "prune", "--unused-for", "0")
 	if r := w.checksWith("passed"); r.Runtime != digest || !strings.HasPrefix(r.Output, "hello glad\ngit version") {
 		t.Errorf("got %+v", r)
 	}
-	w.start("runtime", "add", "claude", "--toolchain").refuses(2, "built in")
+	w.start("runtime", "add", "--toolchain", "claude").refuses(2, "built in")
 	w.start("runtime", "add", "kit", "--program", "git").refuses(2, "--toolchain")
-	w.start("runtime", "add", "kit", "--toolchain", "--from", image, "--program", "git").refuses(2, "image")
+	w.start("runtime", "add", "--toolchain", "kit", "--from", image, "--program", "git").refuses(2, "image")
 }
 
 func TestDaemonRunsOnlyTheTestsOfItsConfig(t *testing.T) {

@@ -1,21 +1,19 @@
 package main
 
 import (
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
-	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/orchestrator"
 )
 
 func tokenCommand() *cobra.Command {
-	return group("token", "Make, list and revoke tokens for the daemon", tokenCreateCommand(), tokenListCommand(), tokenRevokeCommand())
+	return listingGroup("token", "Make, list and revoke tokens for the daemon", tokenListCommand, tokenCreateCommand(), tokenRevokeCommand())
 }
 
 func tokenCreateCommand() *cobra.Command {
@@ -37,126 +35,58 @@ Jobs, lineages and budgets belong to NAME, so they carry over to a renewed token
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Role, "role", "", "its `ROLE`: owner, releaser, operator or auditor")
-	flags.Var((*tokenLifetime)(&options.Lifetime), "expires", "it ends after this `TIME`, such as 12h or 30d (default 90d)")
-	flags.StringArrayVar(&options.Repositories, "repository", nil, "limit it to the repository of this `NAME` (repeatable)")
-	flags.BoolVar(&options.Replace, "replace", false, "renew: end the present token of this name")
+	addDurationFlag(cmd, &options.Lifetime, "expires", "it ends after this `DURATION`, such as 12h or 30d (default 90d)")
+	flags.StringArrayVar(&options.Repositories, "repository", nil, "limit it to the repository of this `NAME`; may be repeated")
+	flags.BoolVar(&options.Replace, "force", false, "replace the present token of this name, which ends now")
 	require(cmd, "role")
 	addDaemonFlags(cmd, &options.DaemonOptions)
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*orchestrator.Token, error) {
 		options.Name = args[0]
-		token, err := orchestrator.CreateToken(cmd.Context(), options)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return printJSON(token)
-		}
-		printNote(fmt.Sprintf("token %s has the role %s until %s; it is not shown again", token.Name, token.Role, token.Expires.Format(time.RFC3339)))
+		return orchestrator.CreateToken(ctx, options)
+	}, func(token *orchestrator.Token) error {
+		printNote(fmt.Sprintf("token %s has the role %s until %s; it is not shown again", token.Name, token.Role, localTime(token.Expires)))
 		return printLine(token.Secret)
-	}
-	return cmd
+	})
+}
+
+type tokenList struct {
+	Tokens []orchestrator.Token `json:"tokens"`
 }
 
 func tokenListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Args: cobra.NoArgs, Example: "  sequester token list"}
 	var options orchestrator.DaemonOptions
-	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Args: cobra.NoArgs}
 	addDaemonFlags(cmd, &options)
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		tokens, err := orchestrator.ListTokens(cmd.Context(), options)
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(struct {
-				Tokens []orchestrator.Token `json:"tokens"`
-			}{tokens})
-		case len(tokens) == 0:
-			printNote("there are no tokens; make one with `sequester token create NAME --role ROLE`")
-			return nil
-		}
-		return printTokens(tokens)
-	}
-	return cmd
+	return answers(cmd, func(ctx context.Context, _ []string) (*tokenList, error) {
+		tokens, err := orchestrator.ListTokens(ctx, options)
+		return ifSound(tokenList{tokens}, err)
+	}, printTokens)
 }
 
-func printTokens(tokens []orchestrator.Token) error {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tROLE\tEXPIRES\tREPOSITORIES")
-	for _, token := range tokens {
-		expires, repositories := token.Expires.Format(time.RFC3339), "all"
+func printTokens(list *tokenList) error {
+	if len(list.Tokens) == 0 {
+		printNote("there are no tokens; make one with `sequester token create NAME --role ROLE`")
+		return nil
+	}
+	rows := [][]string{{"NAME", "ROLE", "EXPIRES", "REPOSITORIES"}}
+	for _, token := range list.Tokens {
+		expires := localTime(token.Expires)
 		if !time.Now().Before(token.Expires) {
 			expires += " (expired)"
 		}
-		if len(token.Repositories) > 0 {
-			repositories = strings.Join(token.Repositories, ", ")
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", safetext.Line(token.Name), safetext.Line(token.Role), expires, safetext.Line(repositories))
+		rows = append(rows, []string{token.Name, token.Role, expires, cmp.Or(strings.Join(token.Repositories, ", "), "all")})
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	return printOut([]byte(text.String()))
+	return printRows(rows)
 }
 
 func tokenRevokeCommand() *cobra.Command {
-	var options orchestrator.DaemonOptions
 	cmd := &cobra.Command{
 		Use: "revoke NAME", Short: "End a token now, with its streams and console sessions", Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			token, err := orchestrator.RevokeToken(cmd.Context(), options, args[0])
-			if err != nil {
-				return err
-			}
-			return printLine("revoked " + token.Name)
-		},
+		Example: "  sequester token revoke ci",
 	}
-	addDaemonFlags(cmd, &options)
-	return cmd
-}
-
-func consoleCommand() *cobra.Command {
 	var options orchestrator.DaemonOptions
-	cmd := &cobra.Command{
-		Use: "console", Short: "Print a link that logs a browser in to the daemon's console", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			link, expires, err := orchestrator.ConsoleLink(cmd.Context(), options)
-			if err != nil {
-				return err
-			}
-			printNote("this link logs in as you, once, until " + expires.Local().Format(time.TimeOnly))
-			return printLine(link)
-		},
-	}
 	addDaemonFlags(cmd, &options)
-	return cmd
+	return answers(cmd, func(ctx context.Context, args []string) (*orchestrator.Token, error) {
+		return orchestrator.RevokeToken(ctx, options, args[0])
+	}, func(token *orchestrator.Token) error { return printLine("Revoked " + token.Name + ".") })
 }
-
-// tokenLifetime is a flag's duration, which may also be whole days.
-type tokenLifetime time.Duration
-
-func (l *tokenLifetime) Set(text string) error {
-	text = strings.ToLower(strings.TrimSpace(text))
-	lifetime, err := time.ParseDuration(text)
-	if digits, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(digits, 10, 16)
-		lifetime = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || lifetime <= 0 {
-		return errors.New("want a time above zero with its unit, such as 12h or 30d")
-	}
-	*l = tokenLifetime(lifetime)
-	return nil
-}
-
-func (l *tokenLifetime) String() string {
-	if *l == 0 {
-		return ""
-	}
-	return time.Duration(*l).String()
-}
-
-func (*tokenLifetime) Type() string { return "duration" }

@@ -3,13 +3,9 @@ package main
 import (
 	"cmp"
 	"errors"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator"
 )
@@ -27,8 +23,8 @@ note on --note or --commit. Only --log uses the network.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	var options orchestrator.VerifyOptions
+	addKeyFlag(cmd, &options.Key)
 	flags := cmd.Flags()
-	flags.StringVar(&options.Key, "key", "", "the ledger's public key `VKEY`, or a trust file")
 	flags.StringVar(&options.Commit, "commit", "", "demand that the receipt is for this full `SHA`, or for the same tree and base")
 	flags.StringVar(&options.Note, "note", "", "read the receipt from the git note on `REV`")
 	flags.BoolVar(&options.Authorizing, "authorizing", false, "demand a verdict that authorizes; needs --base, --onto or --any-base")
@@ -36,63 +32,28 @@ note on --note or --commit. Only --log uses the network.`,
 	flags.StringVar(&options.Onto, "onto", "", "demand that the commit brings only what was reviewed to `REF`")
 	flags.BoolVar(&options.AllowOwner, "allow-owner", false, "with --authorizing, also accept a verdict that the owner has kept against its reasons")
 	flags.BoolVar(&options.AnyBase, "any-base", false, "accept a review from any base")
-	flags.StringVar(&options.Repo, "repo", "", "demand the repository with this `NAME`, URL or digest")
-	flags.StringArrayVar(&options.Policies, "policy", nil, "demand the policy with this `DIGEST`; repeat it to allow several")
-	flags.Var((*ageValue)(&options.MaxAge), "max-age", "demand a statement no older than this `DURATION`, such as 12h or 30d")
+	flags.StringVar(&options.Repo, "repository", "", "demand the repository with this `NAME`, URL or digest")
+	flags.StringArrayVar(&options.Policies, "policy", nil, "demand the policy with this `DIGEST`; may be repeated, to allow several")
+	addDurationFlag(cmd, &options.MaxAge, "max-age", "demand a statement no older than this `DURATION`, such as 12h or 30d")
 	flags.StringVar(&options.Evidence, "evidence", "", "demand that the receipt commits to this `FILE`")
 	flags.StringVar(&options.Artifact, "artifact", "", "demand that the receipt releases this `FILE`")
 	flags.StringVar(&options.Log.Location, "log", "", "demand that nothing in the log at `DIR|URL` supersedes the receipt")
 	addLogTokenFlag(cmd, &options.Log.TokenFile)
 	addDirFlag(cmd, &options.Dir)
-	asJSON := addJSONFlag(cmd)
-	refuseRepeatedFlags(cmd)
+	format := addFormatFlag[verification](cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 1 {
-			if options.Receipt = args[0]; options.Receipt == "" {
-				return problem.Input("the receipt's path is empty").Hint("leave it out to read the receipt from a git note")
-			}
-		}
-		verified, err := orchestrator.Verify(cmd.Context(), options)
+		options.Receipt = optional(args, 0)
+		proven, err := orchestrator.Verify(cmd.Context(), options)
 		switch {
-		case errors.Is(err, receipt.ErrNotVerified) && *asJSON:
-			return cmp.Or(printJSON(verification{Reason: err.Error(), Hints: problem.Hints(err)}), error(exitNo))
-		case errors.Is(err, receipt.ErrNotVerified):
-			printError(err)
-			return exitNo
+		case errors.Is(err, receipt.ErrNotVerified) && format.json:
+			return cmp.Or(printJSON(&verification{verified: notVerified(err)}), error(exitNo))
 		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(verification{Verified: true, provenJSON: toJSON(verified)})
+			return noIf(err, receipt.ErrNotVerified)
+		case format.json:
+			return printJSON(&verification{verified{Verified: true}, toJSON(proven)})
 		}
-		return printOut(describeVerified(verified))
+		return printOut(describeVerified(proven))
 	}
 	return cmd
 }
-
-// ageValue is a positive duration, which may begin with whole days: 30d, 1d12h, 90m.
-type ageValue time.Duration
-
-func (a *ageValue) Set(text string) error {
-	text = strings.ToLower(text)
-	if days, rest, ok := strings.Cut(text, "d"); ok {
-		if n, err := strconv.ParseUint(days, 10, 32); err == nil {
-			text = strconv.FormatUint(24*n, 10) + "h" + rest
-		}
-	}
-	age, err := time.ParseDuration(text)
-	if err != nil || age <= 0 {
-		return errors.New("want an age above zero, such as 90m, 12h or 30d")
-	}
-	*a = ageValue(age)
-	return nil
-}
-
-func (a *ageValue) String() string {
-	if *a == 0 {
-		return ""
-	}
-	return time.Duration(*a).String()
-}
-
-func (*ageValue) Type() string { return "duration" }

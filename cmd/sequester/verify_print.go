@@ -6,50 +6,50 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sequester/sequester/internal/problem"
 	"github.com/sequester/sequester/internal/safetext"
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator"
 )
 
-// verification is what `verify --json` prints.
-type verification struct {
+// verified begins the JSON of every command that verifies.
+type verified struct {
 	Verified bool     `json:"verified"`
 	Reason   string   `json:"reason,omitempty"`
 	Hints    []string `json:"hints,omitempty"`
+}
+
+func notVerified(err error) verified { return verified{Reason: err.Error(), Hints: problem.Hints(err)} }
+
+// verification is what `verify --json` prints.
+type verification struct {
+	verified
 	*provenJSON
 }
 
 type provenJSON struct {
-	Verdict        receipt.Verdict  `json:"verdict"`
-	Authorizes     bool             `json:"authorizes"`
-	Basis          receipt.Basis    `json:"basis"`
-	Attempt        int              `json:"attempt"`
-	Round          int              `json:"round"`
-	Authors        []string         `json:"authors,omitempty"`
-	MoreAuthors    bool             `json:"more_authors,omitempty"`
-	Repo           string           `json:"repo"`
-	Commit         string           `json:"commit"`
-	AcceptedByTree string           `json:"accepted_by_tree,omitempty"`
-	Tree           string           `json:"tree"`
-	Base           string           `json:"base"`
-	Content        string           `json:"content"`
-	Packet         string           `json:"packet"`
-	Policy         string           `json:"policy"`
-	Evidence       string           `json:"evidence"`
-	Artifact       string           `json:"artifact"`
-	Time           int64            `json:"time"`
-	Origin         string           `json:"origin"`
-	Index          uint64           `json:"index"`
-	TreeSize       uint64           `json:"tree_size"`
-	Cosigned       []cosignedJSON   `json:"cosigned"`
-	Absent         []string         `json:"absent"`
-	Log            *searchedLogJSON `json:"log,omitempty"`
-	Notes          []string         `json:"notes"`
-}
-
-type cosignedJSON struct {
-	Witness string `json:"witness"`
-	Time    int64  `json:"time"`
+	Verdict        receipt.Verdict `json:"verdict"`
+	Authorizes     bool            `json:"authorizes"`
+	Basis          receipt.Basis   `json:"basis"`
+	Attempt        int             `json:"attempt"`
+	Round          int             `json:"round"`
+	Authors        []string        `json:"authors,omitempty"`
+	MoreAuthors    bool            `json:"more_authors,omitempty"`
+	Repo           string          `json:"repo"`
+	Commit         string          `json:"commit"`
+	AcceptedByTree string          `json:"accepted_by_tree,omitempty"`
+	Tree           string          `json:"tree"`
+	Base           string          `json:"base"`
+	Content        string          `json:"content"`
+	Packet         string          `json:"packet"`
+	Policy         string          `json:"policy"`
+	Evidence       string          `json:"evidence"`
+	Artifact       string          `json:"artifact"`
+	Time           time.Time       `json:"time"`
+	Entry          uint64          `json:"entry"`
+	checkpointJSON
+	Log   *searchedLogJSON `json:"log,omitempty"`
+	Notes []string         `json:"notes"`
 }
 
 type searchedLogJSON struct {
@@ -59,18 +59,13 @@ type searchedLogJSON struct {
 
 func toJSON(v *orchestrator.Verification) *provenJSON {
 	s := v.Statement
-	cosigned := []cosignedJSON{}
-	for _, c := range v.Checkpoint.Cosignatures {
-		cosigned = append(cosigned, cosignedJSON{c.Witness, c.Time.Unix()})
-	}
 	authors, more := v.Authors()
 	return &provenJSON{
 		Authors: authors, MoreAuthors: more,
 		Verdict: s.Verdict, Authorizes: s.Authorizes, Basis: s.Basis, Attempt: s.Attempt, Round: s.Round,
 		Repo: s.Repo, Commit: s.Commit, AcceptedByTree: v.AcceptedByTree, Tree: s.Tree, Base: s.Base, Content: s.Content,
-		Packet: s.Packet, Policy: s.Policy, Evidence: s.Evidence, Artifact: s.Artifact, Time: s.Time.Unix(),
-		Origin: v.Origin, Index: v.Index, TreeSize: v.TreeSize,
-		Cosigned: cosigned, Absent: append([]string{}, v.Checkpoint.Absent...), Log: (*searchedLogJSON)(v.Log), Notes: v.Notes,
+		Packet: s.Packet, Policy: s.Policy, Evidence: s.Evidence, Artifact: s.Artifact, Time: s.Time,
+		Entry: v.Index, checkpointJSON: checkpointOf(v.Checkpoint), Log: (*searchedLogJSON)(v.Log), Notes: v.Notes,
 	}
 }
 

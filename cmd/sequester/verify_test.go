@@ -168,10 +168,10 @@ func TestVerifyDemandsRepositoryPolicyAndArtifact(t *testing.T) {
 	o := w.authorizes()
 	v := w.verifies(o, "--json").accepted()
 	for _, repo := range []string{"example.com/acme/app", "https://me:made-up@example.com/acme/app.git/", "ssh://git@example.com:22/acme/app", strings.ToUpper(v.Repo)} {
-		w.verifies(o, "--repo", repo).exits(0)
+		w.verifies(o, "--repository", repo).exits(0)
 	}
 	for _, repo := range []string{"app", "https://me:made-up@example.com/acme/other", v.Policy} {
-		p := w.verifies(o, "--repo", repo)
+		p := w.verifies(o, "--repository", repo)
 		if p.refuses(1, "another repository"); strings.Contains(p.stderr.String(), "made-up") {
 			t.Error("the password was printed")
 		}
@@ -216,7 +216,7 @@ func TestVerifyTakesATrustFile(t *testing.T) {
 	w := newWorld(t)
 	o := w.authorizes()
 	key, log := o.Key, w.exportLog(w.state)
-	index := w.verifies(o, "--json").accepted().Index
+	index := w.verifies(o, "--json").accepted().Entry
 	witnesses := fmt.Sprintf("witness near %s\r\nwitness far %s\r\n", w.cosignAs("near.example", o.Receipt), w.cosignAs("far.example"))
 	trusting := func(text string) outcome {
 		o.Key = w.newFile(text)
@@ -226,11 +226,11 @@ func TestVerifyTakesATrustFile(t *testing.T) {
 	either := trusting("log " + key + "\r\n" + witnesses + "group either any near far\r\nquorum either\r\n")
 	w.wantIn(w.verifies(either).exits(0), "Cosigned near at 20", "Absent   far")
 	v := w.verifies(either, "--json", "--log", log).accepted()
-	if len(v.Cosigned) != 1 || v.Cosigned[0].Witness != "near" || !slices.Equal(v.Absent, []string{"far"}) || *v.Log != (searchedLogJSON{v.TreeSize, v.TreeSize}) {
+	if len(v.Cosigned) != 1 || v.Cosigned[0].Witness != "near" || !slices.Equal(v.Absent, []string{"far"}) || *v.Log != (searchedLogJSON{v.Size, v.Size}) {
 		t.Errorf("got %+v with %+v", v, v.Log)
 	}
 	w.run(0, "review")
-	w.wantIn(w.verifies(either, "--log", w.exportLog(w.state)).exits(0), fmt.Sprintf("the witnesses vouch for the first %d.", v.TreeSize))
+	w.wantIn(w.verifies(either, "--log", w.exportLog(w.state)).exits(0), fmt.Sprintf("the witnesses vouch for the first %d.", v.Size))
 
 	w.verifies(trusting("log "+key+"\n"+witnesses+"quorum far\n")).refuses(1, "far")
 	w.wantIn(w.verifies(trusting(fmt.Sprintf("retired %s %d\n", key, index+1)), "--log", log).exits(0), "successor's log was not searched")
@@ -248,10 +248,10 @@ func TestVerifyWithLogSeesWhatCameLater(t *testing.T) {
 	log := w.exportLog(w.state)
 
 	v := w.verifies(o, "--log", log, "--json").accepted()
-	if *v.Log != (searchedLogJSON{Size: v.TreeSize}) || len(v.Notes) != 1 {
+	if *v.Log != (searchedLogJSON{Size: v.Size}) || len(v.Notes) != 1 {
 		t.Errorf("got %+v with %+v", v, v.Log)
 	}
-	w.wantIn(v.Notes[0], fmt.Sprintf("not superseded as of %d entries", v.TreeSize), "no witness is demanded")
+	w.wantIn(v.Notes[0], fmt.Sprintf("not superseded as of %d entries", v.Size), "no witness is demanded")
 	w.verifies(o, "--log", stale).refuses(1, "conflicts", "export it again")
 
 	source, err := tiles.Open(tiles.Options{Location: log})

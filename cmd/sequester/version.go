@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -27,14 +28,9 @@ that Go made without asking git.`,
 		Example: `  sequester version
   sequester version --json`,
 	}
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
-		if *asJSON {
-			return printJSON(stampOf(debug.ReadBuildInfo()))
-		}
-		return printLine("sequester version " + version()) // as --version has it
-	}
-	return cmd
+	return answers(cmd, func(context.Context, []string) (*buildStamp, error) {
+		return new(stampOf(debug.ReadBuildInfo())), nil
+	}, func(stamp *buildStamp) error { return printLine("sequester version " + stamp.Version) }) // as --version has it
 }
 
 func version() string { return stampOf(debug.ReadBuildInfo()).Version }

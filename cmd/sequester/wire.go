@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -19,7 +18,8 @@ func wireCommand() *cobra.Command {
 	cmd.Short = "Put an agent program that you use every day under the authority"
 	cmd.Long = `Wire pairs the host as an actor, and writes its hooks, their consent, the MCP server
 and the broker's address into its settings. It starts the daemon if none runs, and
-ends by proving the gate with a denied call. It is safe to run again.
+ends by proving the gate with a denied call. It is safe to run again. With
+--authority it pairs with another daemon, and waits for the owner of that one.
 
 With --check it changes nothing, and exits 1 if anything is not as it was wired.`
 	cmd.Example = `  sequester wire claude
@@ -28,11 +28,9 @@ With --check it changes nothing, and exits 1 if anything is not as it was wired.
   sequester wire hermes --authority https://gateway.example:8479 --ca ca.pem`
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Check, "check", false, "report drift, and change nothing")
-	flags.StringVar(&options.Provider, "provider", "", "send the host's model calls to the provider of this `NAME`")
+	flags.StringVar(&options.Provider, "provider", "", "send the host's model calls to this `PROVIDER`")
 	flags.BoolVar(&options.NoBroker, "no-broker", false, "leave the model calls alone, as for a subscription login")
-	flags.StringVar(&options.Authority, "authority", "", "pair with the actors' door at this `URL` or socket, and wait for its owner")
-	flags.StringVar(&options.CAFile, "ca", "", caUsage)
-	flags.BoolVar(&options.AllowHTTP, "allow-http", false, "allow plain http beyond loopback, as to a container's host")
+	addDoorFlags(cmd, &options.Authority, &options.CAFile, &options.AllowHTTP)
 	options.OnCode = func(name, code string) {
 		printNote(fmt.Sprintf("%s waits for the owner to run: sequester actors approve %s", name, code))
 	}
@@ -47,54 +45,29 @@ func unwireCommand() *cobra.Command {
 	return cmd
 }
 
+type wiringReport struct {
+	Host string `json:"host"`
+	steps
+}
+
 func wiringCommand(verb string, options *orchestrator.WireOptions, do func(context.Context, orchestrator.WireOptions) error) *cobra.Command {
 	hosts := adapters.WiredHosts()
-	cmd := &cobra.Command{Use: verb + " " + strings.Join(hosts, "|"), ValidArgs: hosts, Args: cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs)}
+	cmd := &cobra.Command{Use: verb + " " + strings.Join(hosts, "|"), ValidArgs: hosts, Args: oneValidArgument}
 	cmd.Flags().StringVar(&options.Name, "name", "", "the actor's `NAME` (default: the one that it is wired as, or the host's)")
-	asJSON := cmd.Flags().Bool("json", false, "print the steps as JSON")
+	format := addFormatFlag[wiringReport](cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if options.NoBroker && options.Provider != "" {
 			return problem.Input("--provider and --no-broker contradict each other").Hint("pass one of them")
 		}
-		var report struct {
-			Host  string                  `json:"host"`
-			OK    bool                    `json:"ok"`
-			Steps []orchestrator.WireStep `json:"steps"`
-		}
-		var unprinted error
-		options.Host, options.OnStep = args[0], func(step orchestrator.WireStep) {
-			if report.Steps = append(report.Steps, step); !*asJSON {
-				unprinted = errors.Join(unprinted, printWireStep(step))
-			}
-		}
+		report := wiringReport{args[0], steps{quiet: format.json}}
+		options.Host, options.OnStep = args[0], report.add
 		err := do(cmd.Context(), *options)
-		if report.Host, report.OK = options.Host, err == nil; *asJSON {
-			unprinted = printJSON(report)
+		if report.OK = err == nil; format.json {
+			report.unprinted = printJSON(&report)
 		}
-		switch {
-		case unprinted != nil || err == nil:
-			return unprinted
-		case problem.IsInput(err) && (!options.Check || len(report.Steps) == 1): // To a check, a broken file is drift.
-			return exitBadInput
-		case options.Check && cmd.Context().Err() == nil:
-			return exitNo
-		}
-		return exitUnfinished
+		drift := options.Check && len(report.Steps) > 1 // To a check, a broken file is drift.
+		return report.end(cmd.Context(), err, problem.IsInput(err) && !drift, options.Check)
 	}
 	return cmd
 }
-
-func printWireStep(step orchestrator.WireStep) error {
-	label := "note"
-	if step.Status == orchestrator.WireFail {
-		label = "hint"
-	}
-	lines := []string{fmt.Sprintf("%-5s %-9s %s", step.Status, step.Name, step.Detail)}
-	for _, note := range step.Notes {
-		lines = append(lines, fmt.Sprintf("%15s %s: %s", "", label, note))
-	}
-	return printLines(lines...)
-}
-
-const caUsage = "trust only the certificates in this `FILE` for the door's URL (default: $SEQUESTER_CA)"

@@ -1,10 +1,9 @@
 package main
 
 import (
-	"bytes"
+	"context"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -25,7 +24,7 @@ signal interrupts those, on the record, and they go to other workers.`,
 		Example: "  sequester worker --queue nats://queue.example.com:4222",
 	}
 	options := orchestrator.WorkerOptions{Version: version()}
-	cmd.Flags().StringVar(&options.Config, "config", "", "read this `FILE` instead of the usual config.yaml")
+	addConfigFlag(cmd, &options.Config)
 	addQueueFlag(cmd, &options.Queue)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		working, hurry := untilTwoSignals(cmd.Context())
@@ -42,20 +41,10 @@ func workerKeyCommand() *cobra.Command {
 		Use: "key", Short: "Print the public key of this worker or daemon, and make it if need be", Args: cobra.NoArgs,
 		Example: "  sequester worker key",
 	}
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(*cobra.Command, []string) error {
-		switch key, err := orchestrator.QueueKey(); {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(struct {
-				Key string `json:"key"`
-			}{key})
-		default:
-			return printLine(key)
-		}
-	}
-	return cmd
+	return answers(cmd, func(context.Context, []string) (*publicKey, error) {
+		key, err := orchestrator.QueueKey()
+		return ifSound(publicKey{key}, err)
+	}, func(k *publicKey) error { return printLine(k.Key) })
 }
 
 func workerPermissionsCommand() *cobra.Command {
@@ -71,7 +60,7 @@ func workerPermissionsCommand() *cobra.Command {
 			return printOut([]byte(text))
 		},
 	}
-	cmd.Flags().StringVar(&config, "config", "", "read this `FILE` instead of the usual config.yaml")
+	addConfigFlag(cmd, &config)
 	return cmd
 }
 
@@ -82,28 +71,15 @@ func workerListCommand() *cobra.Command {
 		Example: "  sequester worker list",
 	}
 	addDaemonFlags(cmd, &options)
-	asJSON := addJSONFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		switch workers, err := orchestrator.ListWorkers(cmd.Context(), options); {
-		case err != nil:
-			return err
-		case *asJSON:
-			return printJSON(workers)
-		default:
-			return printOut(workerTable(workers))
-		}
-	}
-	return cmd
+	return answers(cmd, func(ctx context.Context, _ []string) (*orchestrator.Workers, error) {
+		return orchestrator.ListWorkers(ctx, options)
+	}, printWorkers)
 }
 
-func workerTable(workers *orchestrator.Workers) []byte {
-	var text bytes.Buffer
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tSTATE\tJOBS\tVERSION\tREVIEWERS")
+func printWorkers(workers *orchestrator.Workers) error {
+	rows := [][]string{{"NAME", "STATE", "JOBS", "VERSION", "REVIEWERS"}}
 	for _, w := range workers.Workers {
-		fmt.Fprintf(table, "%s\t%s\t%d of %d\t%s\t%s\n", cell(w.Name), cell(string(w.State)), w.Running, w.Slots, cell(w.Version), cell(strings.Join(w.Reviewers, ", ")))
+		rows = append(rows, []string{cell(w.Name), cell(string(w.State)), fmt.Sprintf("%d of %d", w.Running, w.Slots), cell(w.Version), cell(strings.Join(w.Reviewers, ", "))})
 	}
-	_ = table.Flush() // A buffer takes everything.
-	fmt.Fprintf(&text, "Jobs that wait for a worker: %d\n", workers.Waiting)
-	return text.Bytes()
+	return printRows(append(rows, []string{fmt.Sprintf("Jobs that wait for a worker: %d", workers.Waiting)}))
 }

@@ -68,7 +68,7 @@ gate() {
 		${SEQUESTER_REVIEWER:+"--reviewer=$SEQUESTER_REVIEWER"} ${SEQUESTER_TEST:+"--test=$SEQUESTER_TEST"} || return
 	echo
 	sequester verify "$report/receipt.tlog-proof" -C "$clone" --commit "$commit" --onto "$onto" \
-		--repo "$(git -C "$clone" config remote.origin.url)" --evidence "$report/evidence.json" "${demands[@]}"
+		--repository "$(git -C "$clone" config remote.origin.url)" --evidence "$report/evidence.json" "${demands[@]}"
 }
 
 # record REPORT MODE BRANCH COMMIT COMMAND... runs COMMAND, and leaves in REPORT what the

@@ -9,7 +9,7 @@ type Roster struct {
 	Pairings []Pairing `json:"pairings"`
 	Held     int       `json:"held"`
 	// PolicyError says why the policy cannot be read. While it is set, every call is denied.
-	PolicyError string `json:"policy_error,omitempty"`
+	PolicyError string `json:"policy_fault,omitempty"`
 }
 
 // Named names an actor.
@@ -32,7 +32,7 @@ type Granting struct {
 
 // GrantResult has the grants that were made, and where they may do less than was meant.
 type GrantResult struct {
-	Name     string   `json:"name"`
+	Name     string   `json:"actor"`
 	Grants   []Grant  `json:"grants"`
 	Warnings []string `json:"warnings"`
 }
@@ -46,7 +46,7 @@ type Revoking struct {
 
 // RevokeResult says what a revocation took away.
 type RevokeResult struct {
-	Name   string       `json:"name"`
+	Name   string       `json:"actor"`
 	Scopes []Revocation `json:"scopes"`
 	// Capabilities are the ids of the one that was named and of those minted from it.
 	Capabilities []string `json:"capabilities"`
@@ -139,13 +139,19 @@ type SavedReceipt struct {
 	Witnessed bool `json:"witnessed"`
 }
 
+// Cosigned is a witness's signature on a checkpoint.
+type Cosigned struct {
+	Witness string    `json:"witness"`
+	Time    time.Time `json:"time"`
+}
+
 // Proven is an entry of the authority whose receipt has verified.
 type Proven struct {
-	Entry    uint64    `json:"entry"`
-	TreeSize uint64    `json:"tree_size"`
-	Origin   string    `json:"origin"`
-	Cosigned []string  `json:"cosigned"`
-	Time     time.Time `json:"time"`
+	Entry    uint64     `json:"entry"`
+	TreeSize uint64     `json:"size"`
+	Origin   string     `json:"origin"`
+	Cosigned []Cosigned `json:"cosigned"`
+	Time     time.Time  `json:"time"`
 	// Text is the entry as the ledger has it.
 	Text string `json:"text"`
 	// Story is set if one was given. It is then the one that the entry commits to.

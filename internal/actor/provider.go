@@ -17,7 +17,7 @@ type Provider struct {
 	From  KeyFrom `json:"key_from"`
 	// HasKey is true if a key is at hand, or none is needed. If not, Problem says why.
 	HasKey  bool   `json:"has_key"`
-	Problem string `json:"problem,omitempty"`
+	Problem string `json:"fault,omitempty"`
 }
 
 // KeyFrom says where the key for actors' calls is looked for.

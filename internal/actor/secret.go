@@ -17,7 +17,7 @@ type Secret struct {
 	// Destinations are where it is declared to go: origins of services, and mcp:SERVER.
 	Destinations []string `json:"destinations"`
 	// Problem is set unless it is stored for each of them.
-	Problem string `json:"problem,omitempty"`
+	Problem string `json:"fault,omitempty"`
 }
 
 // SecretDeposit is a secret on its way to being stored.

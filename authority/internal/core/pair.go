@@ -76,7 +76,7 @@ func (a *Authority) ApprovePairing(by, code, name string) (actor.Info, error) {
 	if holder != nil && holder.holds(p.Key) {
 		return actor.Info{}, problem.Refused("that key is paired already, as %s", holder.name).Hint("run `sequester actors remove %s` first", holder.name)
 	}
-	return a.pair(by, name, p.Kind, p.Key, "give this one another name with --as")
+	return a.pair(by, name, p.Kind, p.Key, "give this one another name with --name")
 }
 
 // pair gives a free name to a key. The caller holds a.pairing.

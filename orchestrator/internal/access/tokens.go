@@ -49,7 +49,7 @@ func (t *Tokens) Create(request wire.TokenRequest) (*wire.NewToken, error) {
 		if at := named(records, token.Name); at >= 0 {
 			if !request.Replace && !passed(records[at].Expires) {
 				return nil, problem.Input("there is a token named %s already", token.Name).
-					Hint("to renew it and end the old one, add --replace")
+					Hint("to renew it and end the old one, add --force")
 			}
 			records = slices.Delete(records, at, at+1)
 		}

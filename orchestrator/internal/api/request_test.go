@@ -98,7 +98,7 @@ func TestMalformedRequestsGetAProblemAndChangeNothing(t *testing.T) {
 		p := b.tcp()
 		p.send(submit(`{}`)).reply().wants(400, "")
 		p.send(submit(goodSubmit)).reply().wants(201, `"submitter":"token:ci"`)
-		p.send(submit(goodSubmit, "Idempotency-Key: seen")).reply().wants(200, `"id":"j"`)
+		p.send(submit(goodSubmit, "Idempotency-Key: seen")).reply().wants(200, `"job":"j"`)
 		p.send("nonsense\r\n\r\n").reply().wants(400, "not HTTP")
 	})
 }

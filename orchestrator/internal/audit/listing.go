@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator/internal/entry"
@@ -25,11 +26,11 @@ const (
 type Job struct {
 	ID   string `json:"job"`
 	Kind Kind   `json:"kind"`
-	// Entry is where it began, and Time is that entry's, in Unix seconds.
-	Entry   uint64 `json:"entry"`
-	Time    int64  `json:"time"`
-	Commit  string `json:"commit"`
-	Content string `json:"content"`
+	// Entry is where it began, and Time is that entry's.
+	Entry   uint64    `json:"entry"`
+	Time    time.Time `json:"time"`
+	Commit  string    `json:"commit"`
+	Content string    `json:"content"`
 	// Lineage is, for a restatement, that of the attempt which it restates.
 	Lineage  string `json:"lineage,omitempty"`
 	Host     string `json:"host,omitempty"`
@@ -64,6 +65,9 @@ type Job struct {
 	// Shares is "commit", "content" or "lineage" in the list of one commit.
 	Shares string `json:"shares,omitempty"`
 }
+
+// moment stops at the year 9999, as RFC 3339 does. An entry may claim a later time.
+func moment(seconds int64) time.Time { return time.Unix(min(seconds, 253402300799), 0).UTC() }
 
 // place finds a row. Commits rank by the entry that first names them.
 type place struct{ Rank, Start uint64 }

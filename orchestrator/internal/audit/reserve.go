@@ -47,7 +47,7 @@ func (p *replay) attempt(e *entry.Attempt) {
 		p.violate(Counted, "job %s has the host %s, but attempt %d and round %d; a model's job has both and a lineage, and no other has", e.Job, e.Host, e.Attempt, e.Round)
 	}
 	j.place = p.list.add(p.index, Job{
-		ID: e.Job, Kind: kind, Time: e.Time, Commit: e.Commit, Content: e.Content, Lineage: e.Lineage,
+		ID: e.Job, Kind: kind, Time: moment(e.Time), Commit: e.Commit, Content: e.Content, Lineage: e.Lineage,
 		Host: e.Host, Worker: p.workerOf(e.Job), Attempt: e.Attempt, Round: e.Round, Open: true,
 	})
 	p.jobs.put(e.Job, j)

@@ -46,7 +46,7 @@ func (p *replay) repeat(e *entry.Repeat) {
 		return
 	}
 	p.list.add(p.index, Job{
-		ID: e.Job, Kind: KindRepeat, Time: e.Time, Commit: e.Commit, Content: old.Facts.Content, Lineage: e.Lineage,
+		ID: e.Job, Kind: KindRepeat, Time: moment(e.Time), Commit: e.Commit, Content: old.Facts.Content, Lineage: e.Lineage,
 		Attempt: old.Facts.Attempt, Round: old.Facts.Round, Verdict: old.Facts.Verdict, Statement: old.Statement,
 	})
 }
@@ -66,7 +66,7 @@ func (p *replay) grant(e *entry.Grant) {
 func (p *replay) release(e *entry.Release, s receipt.Statement) {
 	p.totals.Releases++
 	row := Job{
-		ID: e.Job, Kind: KindRelease, Time: e.Time, Commit: s.Commit, Content: s.Content, Attempt: s.Attempt, Round: s.Round,
+		ID: e.Job, Kind: KindRelease, Time: moment(e.Time), Commit: s.Commit, Content: s.Content, Attempt: s.Attempt, Round: s.Round,
 		Verdict: s.Verdict, Authorizes: s.Authorizes, Statement: p.index, Artifact: s.Artifact,
 	}
 	p.list.add(p.index-1, row)

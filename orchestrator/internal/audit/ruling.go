@@ -50,7 +50,7 @@ func (p *replay) ruling(e *entry.Ruling) {
 		return
 	}
 	row := Job{
-		ID: e.Job, Kind: KindDecision, Time: e.Time, Commit: j.Facts.Commit, Content: e.Content, Attempt: j.Facts.Attempt, Round: j.Facts.Round,
+		ID: e.Job, Kind: KindDecision, Time: moment(e.Time), Commit: j.Facts.Commit, Content: e.Content, Attempt: j.Facts.Attempt, Round: j.Facts.Round,
 		Verdict: j.Facts.Verdict, Choice: e.Choice, Role: e.Role,
 	}
 	if e.Choice != entry.Keep {

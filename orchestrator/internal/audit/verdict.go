@@ -133,7 +133,7 @@ func (p *replay) refusal(end *entry.End, s receipt.Statement) {
 func (p *replay) addUnreserved(kind Kind, end *entry.End, s receipt.Statement, lineage string) *job {
 	j := &job{Restates: kind == KindRestatement}
 	j.place = p.list.add(p.index-1, Job{
-		ID: end.Job, Kind: kind, Time: end.Time, Commit: s.Commit, Content: s.Content, Lineage: lineage,
+		ID: end.Job, Kind: kind, Time: moment(end.Time), Commit: s.Commit, Content: s.Content, Lineage: lineage,
 		Worker: p.workerOf(end.Job), Attempt: s.Attempt, Round: s.Round, Restates: end.Restates,
 	})
 	p.jobs.put(end.Job, j)

@@ -89,7 +89,7 @@ func (d *Declaration) siblings() ([]*Declaration, error) {
 func (r *reading) checkSettings(settings *config.Bots) {
 	if _, pinned := settings.Toolchains[r.Toolchain]; !pinned && r.Toolchain != toolchain.Shell {
 		r.refuse("toolchain", problem.Input("%.80q is no name under `toolchains` in the config", r.Toolchain).
-			Hint("make one with `sequester runtime add NAME --toolchain`, and pin it there"))
+			Hint("make one with `sequester runtime add --toolchain NAME`, and pin it there"))
 	}
 	if r.Provider != "" {
 		r.refuse("provider", CheckProvider(r.Host, r.Provider, settings))

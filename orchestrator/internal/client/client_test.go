@@ -254,7 +254,7 @@ func TestIDsCannotLeadElsewhere(t *testing.T) {
 		if !strings.HasPrefix(r.URL.Path, "/v1/jobs") || strings.Contains(r.URL.Path, "tokens") {
 			t.Errorf("asked for %s", r.URL)
 		}
-		_, _ = io.WriteString(w, `{"id": "../tokens"}`)
+		_, _ = io.WriteString(w, `{"job": "../tokens"}`)
 	})
 	for _, id := range []string{"", "../tokens", "ab/../../tokens", "ab?x=1", jobID} {
 		if _, err := c.Cancel(t.Context(), id); err == nil {

@@ -91,7 +91,7 @@ func (f *file) validateTests() error {
 	for _, name := range slices.Sorted(maps.Keys(f.Toolchains)) {
 		err := CheckToolchainName(string(name))
 		if err == nil && !runtimes.IsDigest(f.Toolchains[name]) {
-			err = problem.Input("toolchain %q is not pinned by a digest", name).Hint("`sequester runtime add %s --toolchain` prints one", name)
+			err = problem.Input("toolchain %q is not pinned by a digest", name).Hint("`sequester runtime add --toolchain %s` prints one", name)
 		}
 		if err != nil {
 			return f.at("toolchains."+string(name), err)
@@ -133,7 +133,7 @@ func (f *file) checkToolchain(name keyword) error {
 		return nil
 	}
 	return problem.Input("%q is no name under `toolchains`", safetext.Clip(string(name), 80)).
-		Hint("make one with `sequester runtime add NAME --toolchain`, and pin it: toolchains: {NAME: DIGEST}")
+		Hint("make one with `sequester runtime add --toolchain NAME`, and pin it: toolchains: {NAME: DIGEST}")
 }
 
 // validateSurroundings checks the `caches` and `env` of the section at.

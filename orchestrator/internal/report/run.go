@@ -37,28 +37,31 @@ func (r Run) change() *workcopy.Change {
 	return r.Change
 }
 
+// runJSON is what `run --json` prints. Fields may be added, never changed.
+type runJSON struct {
+	wire.Ran
+	Finished    bool            `json:"finished"`
+	Base        string          `json:"base"`
+	Content     string          `json:"content"`
+	Branch      string          `json:"branch"`
+	Commit      string          `json:"commit"`
+	Patch       string          `json:"patch"`
+	Files       []runFileJSON   `json:"files"`
+	Dropped     []workcopy.Note `json:"dropped"`
+	MoreDropped int             `json:"more_dropped"`
+	Notes       []string        `json:"notes"`
+	Review      json.RawMessage `json:"review,omitempty"`
+}
+
 type runFileJSON struct {
 	Path   string `json:"path"`
 	Status string `json:"status"`
 }
 
-// JSON renders the run for programs. Fields may be added, never changed, and no list is null.
+// JSON renders the run for programs. No list in it is null.
 func (r Run) JSON() (_ []byte, err error) {
 	c := r.change()
-	out := struct {
-		wire.Ran
-		Finished    bool            `json:"finished"`
-		Base        string          `json:"base"`
-		Content     string          `json:"content"`
-		Branch      string          `json:"branch"`
-		Commit      string          `json:"commit"`
-		Patch       string          `json:"patch"`
-		Files       []runFileJSON   `json:"files"`
-		Dropped     []workcopy.Note `json:"dropped"`
-		MoreDropped int             `json:"more_dropped"`
-		Notes       []string        `json:"notes"`
-		Review      json.RawMessage `json:"review,omitempty"`
-	}{
+	out := runJSON{
 		Ran: r.Ran, Finished: r.Finished(), Base: r.Base, Branch: r.Branch, Commit: r.Commit, Patch: r.Patch,
 		Files: []runFileJSON{}, Dropped: notNil(c.Dropped), MoreDropped: c.MoreDropped, Notes: notNil(r.Notes),
 	}

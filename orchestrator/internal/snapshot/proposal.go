@@ -19,7 +19,7 @@ type Proposal struct {
 	File string `json:"file"`
 	// Gives has the lines of its boundary. Problem says why it cannot be read.
 	Gives   []string `json:"gives,omitempty"`
-	Problem string   `json:"problem,omitempty"`
+	Problem string   `json:"fault,omitempty"`
 	// Secrets are the names that it lists.
 	Secrets []string `json:"-"`
 

@@ -25,9 +25,9 @@ type Restored struct {
 	Bot     string    `json:"bot"`
 	Taken   time.Time `json:"taken"`
 	Folder  string    `json:"work_folder"`
-	Entries int       `json:"entries"`
+	Entries int       `json:"paths"`
 	// Memory is the size of the bot's namespace.
-	Memory    int  `json:"memory"`
+	Memory    int  `json:"memory_bytes"`
 	Rewritten List `json:"rewritten"`
 	OldPaths  List `json:"old_paths_left"`
 	Conflicts List `json:"conflicts"`
@@ -65,7 +65,7 @@ func (a *Archive) Restore(t Target) (r *Restored, err error) {
 	}
 	if t.Declared && r.Proposal != nil && !t.Chosen { // Any archive could claim the name, and so add to that bot's files.
 		return nil, problem.Refused("there is a bot named %s here, and it is not declared as the snapshot's was", r.Bot).
-			Hint("if it is the same bot, add --as %s; otherwise give --as another name", r.Bot)
+			Hint("if it is the same bot, add --name %s; otherwise give --name another name", r.Bot)
 	}
 	memory, err := a.memoryFor(t, w)
 	if err != nil {
@@ -73,7 +73,7 @@ func (a *Archive) Restore(t Target) (r *Restored, err error) {
 	}
 	if memory != "" && t.Memory == "" && t.Reader != "" && !t.Chosen { // Any archive could claim the name, and so speak to that actor.
 		return nil, problem.Refused("the snapshot would write the memory %s, which %s reads", r.Bot, t.Reader).
-			Hint("if you trust the snapshot, add --as %s; otherwise give --as a name that nobody reads", r.Bot)
+			Hint("if you trust the snapshot, add --name %s; otherwise give --name a name that nobody reads", r.Bot)
 	}
 	if r.Memory = len(memory); t.Memory != "" && memory != "" && t.Memory != memory {
 		r.Conflicts.add("memory:"+r.Bot, "it differs from the snapshot's")
@@ -93,8 +93,8 @@ func (a *Archive) Restore(t Target) (r *Restored, err error) {
 	}
 	if r.Conflicts.Count > 0 {
 		return r, problem.Refused("nothing was restored, since %s has what the snapshot would replace", r.Bot).
-			Hint("to have both, restore under another name with --as NAME").
-			Hint("to go back to the snapshot, move %s aside; memory is saved by `sequester memory get %s` and cleared by `sequester memory delete %[2]s`", r.Folder, r.Bot)
+			Hint("to have both, restore under another name with --name NAME").
+			Hint("to go back to the snapshot, move %s aside; memory is saved by `sequester memory get %s` and cleared by `sequester memory remove %[2]s`", r.Folder, r.Bot)
 	}
 
 	if err := s.moveIn(c.missing); err != nil {

@@ -27,10 +27,10 @@ import (
 type Taken struct {
 	Bot     string `json:"bot"`
 	File    string `json:"file"`
-	Entries int    `json:"entries"`
+	Entries int    `json:"paths"`
 	Bytes   int64  `json:"bytes"`
 	// Memory is the size of the bot's namespace.
-	Memory int `json:"memory"`
+	Memory int `json:"memory_bytes"`
 	// LeftOut will be missing after a restore, and Rebuildable will come back by itself.
 	LeftOut     List `json:"left_out"`
 	Rebuildable List `json:"rebuildable"`

@@ -20,7 +20,7 @@ const CacheDir = "/cache"
 func Check(runtime *runtimes.Runtime) error {
 	if !slices.Equal(runtime.Entry, []string{Entry}) {
 		return problem.Input("the runtime %s is one of %s, and no toolchain", runtime.Digest, runtime.Name).
-			Hint("make one with `sequester runtime add NAME --toolchain`")
+			Hint("make one with `sequester runtime add --toolchain NAME`")
 	}
 	return nil
 }

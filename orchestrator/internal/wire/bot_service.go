@@ -74,7 +74,7 @@ type BotStatus struct {
 	Sandbox *LiveBot  `json:"sandbox,omitempty"`
 	Ports   []BotPort `json:"ports"`
 	// Fault says why the bot could not start, or not answer, as it is declared now.
-	Fault *Problem `json:"fault,omitempty"`
+	Fault *Problem `json:"error,omitempty"`
 }
 
 // BotPort is a port of the machine's loopback that a bot is given.

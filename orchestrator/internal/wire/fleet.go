@@ -16,7 +16,7 @@ type FleetBot struct {
 	// State is the gateway's.
 	State ServiceState `json:"state"`
 	// Fault says why the bot could not start, or not answer, as it is declared now.
-	Fault *Problem `json:"fault,omitempty"`
+	Fault *Problem `json:"error,omitempty"`
 	// Boundary is as it is declared now.
 	Boundary []Allowance `json:"boundary"`
 	// Proof is the last one, if there is any.

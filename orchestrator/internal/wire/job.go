@@ -67,7 +67,7 @@ func (s State) Final() bool { return s != Queued && s != Running }
 
 // Job is a request for a review, and what became of it. Its texts are untrusted.
 type Job struct {
-	ID        string `json:"id"`
+	ID        string `json:"job"`
 	State     State  `json:"state"`
 	Step      string `json:"step,omitempty"` // in words, while it runs
 	Submitter string `json:"submitter"`
@@ -101,7 +101,7 @@ type Result struct {
 	Job    string `json:"job"`
 	Stored bool   `json:"stored"`
 	// Index is the statement's place in the ledger.
-	Index   uint64   `json:"index"`
+	Index   uint64   `json:"entry"`
 	Reasons []string `json:"reasons"` // their codes
 	Notes   []string `json:"notes"`
 }

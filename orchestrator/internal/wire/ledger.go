@@ -44,7 +44,7 @@ type Attestation struct {
 // Prove asks for the inclusion proof of entry Index, or else for the consistency
 // proof from the first Old entries.
 type Prove struct {
-	Index *uint64 `json:"index,omitempty"`
+	Index *uint64 `json:"entry,omitempty"`
 	Old   uint64  `json:"old,omitempty"`
 	// Size is that of the checkpoint to lead to, or To is a receipt that holds it. With
 	// neither it is the latest.
@@ -82,6 +82,6 @@ type Story struct {
 
 // Told is one entry of a Story.
 type Told struct {
-	Index uint64 `json:"index"`
+	Index uint64 `json:"entry"`
 	Text  string `json:"text"`
 }

@@ -19,7 +19,7 @@ type Decision struct {
 	Time   time.Time `json:"time"`
 	// Salt opens the entry's commitment.
 	Salt  string `json:"salt"`
-	Index uint64 `json:"index"`
+	Index uint64 `json:"entry"`
 	// Lifted has the codes of the reasons that an owner set aside. If there are any,
 	// Receipt is that of the new statement.
 	Lifted  []string `json:"lifted"`

@@ -89,7 +89,7 @@ func loadKey(path string) (protocol.Key, error) {
 	}
 	key, err := protocol.LoadKey(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return key, problem.Input("%w", err).Hint("make one with `sequester terminal key new FILE`")
+		return key, problem.Input("%w", err).Hint("make one with `sequester terminal key create FILE`")
 	}
 	return key, err
 }

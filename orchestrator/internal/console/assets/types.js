@@ -16,7 +16,7 @@
 
 /**
  * @typedef {object} Job
- * @property {string} id
+ * @property {string} job Its id.
  * @property {"queued" | "running" | "done" | "failed" | "cancelled"} state
  * @property {string} [step]
  * @property {string} submitter
@@ -41,7 +41,7 @@
  * @property {number} round
  * @property {string} job
  * @property {boolean} stored
- * @property {number} index
+ * @property {number} entry
  * @property {string[]} reasons
  * @property {string[]} [notes]
  */
@@ -164,7 +164,7 @@
  * @property {string} [host]
  * @property {string} [model]
  * @property {string} state
- * @property {{detail: string, hints?: string[]}} [fault]
+ * @property {{detail: string, hints?: string[]}} [error]
  * @property {{kind: string, what: string, how: string}[]} boundary
  * @property {{time: string, entry: number, admitted: boolean, outdated: boolean, claims: Claim[]}} [proof]
  */

@@ -18,7 +18,7 @@ const CHOICES = { keep: "Keep", revise: "Revise", discard: "Discard" };
  * @param {AbortSignal} signal
  */
 export function decisionViews(job, caller, signal) {
-  const path = `${jobPath(job.id)}/decisions`;
+  const path = `${jobPath(job.job)}/decisions`;
   const [ruling, record] = [el("div", "ruling"), el("div", "stack decisions")];
 
   async function refresh() {

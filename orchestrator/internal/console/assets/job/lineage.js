@@ -23,7 +23,7 @@ export function lineageView(job, signal) {
   function show({ jobs, next }) {
     // A change with no branch is named by its base, for which the API has no filter.
     const related = jobs.filter((other) => job.lineage || (!other.lineage && other.base === job.base));
-    const rows = related.map((other) => attemptRow(other, other.id === job.id));
+    const rows = related.map((other) => attemptRow(other, other.job === job.job));
     fill(view,
       el("div", "card flush attempts", table("Jobs of this lineage", ["Job", "Status", "Round", "Commit", "Submitted"], rows)),
       next && el("p", "", link(["jobs"], "More jobs", query)),
@@ -42,7 +42,7 @@ function attemptRow(job, current) {
   const { result } = job;
   const attempt = result?.stored ? "stored verdict" : `attempt ${result?.attempt} on its content`;
   return row(
-    current ? [code(job.id), el("div", "sub", "this job")] : link(["jobs", job.id], code(job.id)),
+    current ? [code(job.job), el("div", "sub", "this job")] : link(["jobs", job.job], code(job.job)),
     status(job),
     result?.round ? [`Round ${result.round}`, el("div", "sub", attempt)] : "no attempt",
     job.commit && code(short(job.commit)),

@@ -27,7 +27,7 @@ export function overview(job, evidence) {
     ...(evidence ? evidenceFacts(evidence) : []),
     ["Submitted", [when(job.created), el("div", "sub", "by ", job.submitter)]],
     ["Took", job.started && job.ended && duration(job.started, job.ended)],
-    ["Ledger entry", result && number(result.index)],
+    ["Ledger entry", result && number(result.entry)],
   ]));
 }
 

@@ -50,9 +50,9 @@ export const mayCancel = (caller, job) => !isFinal(job) && isInCharge(caller, jo
  * @param {HTMLElement} trouble Shows a refusal.
  */
 export function cancelButton(job, trouble) {
-  return button(["Cancel", el("span", "unseen", ` job ${job.id}`)], () => {
-    if (!confirm(`Cancel job ${job.id}?\n\nIf the model has begun to answer, this content can never authorize.`)) return;
-    post(`${jobPath(job.id)}/cancel`).then(
+  return button(["Cancel", el("span", "unseen", ` job ${job.job}`)], () => {
+    if (!confirm(`Cancel job ${job.job}?\n\nIf the model has begun to answer, this content can never authorize.`)) return;
+    post(`${jobPath(job.job)}/cancel`).then(
       () => fill(trouble),
       (error) => fill(trouble, failure("The job was not cancelled", error)),
     );

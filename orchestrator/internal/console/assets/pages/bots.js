@@ -35,7 +35,7 @@ function fleetView(bots) {
   if (!bots.length) return el("p", "empty", "There are no bots. ", code("sequester bot scaffold NAME"), " declares one.");
   return [
     el("div", "card flush fleet", table("Bots", ["Bot", "State", "Host and model", "Proof"], bots.map(botRow))),
-    bots.map(({ name, fault }) => fault && notice("warn", `${name} is not ready`, el("p", "", fault.detail), cures(fault.hints))),
+    bots.map(({ name, error }) => error && notice("warn", `${name} is not ready`, el("p", "", error.detail), cures(error.hints))),
     sideBySide("Boundary", bots, (bot) => bot.boundary.map(({ kind, what, how }) => ({ kind, what, cell: how }))),
     sideBySide("Claim", bots, (bot) => bot.proof?.claims.map((claim) => ({ kind: claim.name, what: "", cell: claimCell(claim) })) ?? []),
   ];

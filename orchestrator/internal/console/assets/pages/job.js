@@ -52,9 +52,9 @@ function followJob(first, body, caller, signal) {
   fill(body, columns([progress, mayCancel(caller, first) && el("div", "", cancelButton(first, trouble)), trouble], aside));
 
   const ended = new AbortController();
-  const light = live(`${jobPath(first.id)}/events`, AbortSignal.any([signal, ended.signal]), async () => {
+  const light = live(`${jobPath(first.job)}/events`, AbortSignal.any([signal, ended.signal]), async () => {
     /** @type {Job} */
-    const job = await get(jobPath(first.id), signal);
+    const job = await get(jobPath(first.job), signal);
     if (!isFinal(job)) return showProgress(job);
     const view = await endedView(job, caller, signal);
     const hadFocus = body.contains(document.activeElement);
@@ -81,7 +81,7 @@ function columns(main, aside) {
  * @param {AbortSignal} signal
  */
 async function endedView(job, caller, signal) {
-  const { id, result, error } = job;
+  const { job: id, result, error } = job;
   if (!result) {
     const cancelled = job.state === "cancelled";
     const why = [el("p", "", error?.detail ?? "It has no verdict."), cures(error?.hints)];
@@ -117,7 +117,7 @@ function evidenceTabs(job, evidence, { findings }, signal) {
   /** @param {(run: Run) => Child} view */
   const byMember = (view) => panel?.members.map((member) => under(member.name, view(member)));
   return tabs("Evidence", [
-    ["Change", () => changeView(job.id, evidence.packet.changes ?? [], findings, signal)],
+    ["Change", () => changeView(job.job, evidence.packet.changes ?? [], findings, signal)],
     ["Timeline", () => byMember(timelineView) ?? timelineView(evidence)],
     ["Probes", () => [probesView(evidence), byMember(probesView), test && under("Tests", probesView({ ...test, policy }))]],
     ["Attempts", () => lineageView(job, signal)],

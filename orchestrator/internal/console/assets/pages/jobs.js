@@ -108,13 +108,13 @@ class JobRows {
   update(jobs) {
     const hadFocus = this.body.contains(document.activeElement);
     for (const [id, { row }] of this.#shown) {
-      if (jobs.some((job) => job.id === id)) continue;
+      if (jobs.some((job) => job.job === id)) continue;
       row.remove();
       this.#shown.delete(id);
     }
     jobs.forEach((job, index) => {
-      const shown = this.#shown.get(job.id) ?? this.#makeRow(job);
-      this.#shown.set(job.id, shown);
+      const shown = this.#shown.get(job.job) ?? this.#makeRow(job);
+      this.#shown.set(job.job, shown);
       shown.update(job);
       if (this.body.children[index] !== shown.row) this.body.insertBefore(shown.row, this.body.children[index] ?? null);
     });
@@ -124,7 +124,7 @@ class JobRows {
 
   /** @param {Job} first */
   #makeRow(first) {
-    const name = link(["jobs", first.id], code(first.id));
+    const name = link(["jobs", first.job], code(first.job));
     const cancel = cancelButton(first, this.trouble);
     const [state, change, reviewer, submitted] = [el("td"), el("td"), el("td"), el("td")];
     const row = el("tr", "", el("td", "", name), state, change, reviewer, submitted, el("td", "", cancel));
@@ -133,7 +133,7 @@ class JobRows {
     /** @param {Job} job */
     const update = (job) => {
       if (last === JSON.stringify(job)) return;
-      if (last && job.ended && row.contains(document.activeElement)) announce(`Job ${job.id}: ${standing(job)}`);
+      if (last && job.ended && row.contains(document.activeElement)) announce(`Job ${job.job}: ${standing(job)}`);
       last = JSON.stringify(job);
       fill(state, status(job));
       fill(change, el("bdi", "", job.repository), el("div", "sub", job.commit && [code(short(job.commit)), " "], el("bdi", "", job.lineage)));

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,11 +12,9 @@ import (
 )
 
 func addAgentFlags(cmd *cobra.Command, identityUsage string) *orchestrator.Agent {
-	agent, flags := new(orchestrator.Agent), cmd.Flags()
-	flags.StringVar(&agent.Identity, "identity", "", identityUsage)
-	flags.StringVar(&agent.Authority, "authority", "", "the actors' door, as a `URL` or the path of a socket (default: your own daemon's)")
-	flags.StringVar(&agent.CAFile, "ca", "", caUsage)
-	flags.BoolVar(&agent.AllowHTTP, "allow-http", false, "allow plain http beyond loopback, as to a container's host")
+	agent := new(orchestrator.Agent)
+	cmd.Flags().StringVar(&agent.Identity, "identity", "", identityUsage)
+	addDoorFlags(cmd, &agent.Authority, &agent.CAFile, &agent.AllowHTTP)
 	return agent
 }
 
@@ -37,10 +33,10 @@ once it is paired. An actor that was removed gets a new key.`,
 	agent := addAgentFlags(cmd, "keep the key in this `FILE` (default: identities/NAME.json in the config folder)")
 	withToken := cmd.Flags().Bool("token", false, "print the bearer token, which is a secret, and nothing else on standard output")
 	openTCP := cmd.Flags().Bool("tcp", false, "have your own daemon open a port, for an app that takes a URL")
-	asJSON := addJSONFlag(cmd)
+	format := addFormatFlag[actorclient.Paired](cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		tell := printLines
-		if *withToken || *asJSON {
+		if *withToken || format.json {
 			tell = printAside
 		}
 		paired, err := agent.Pair(cmd.Context(), args[0], *openTCP, func(p actor.Pairing) error {
@@ -52,7 +48,7 @@ once it is paired. An actor that was removed gets a new key.`,
 		if !*withToken {
 			paired.Token = ""
 		}
-		if *asJSON {
+		if format.json {
 			return printJSON(paired)
 		}
 		if err := tell(describePaired(paired)...); err != nil || !*withToken {
@@ -61,16 +57,6 @@ once it is paired. An actor that was removed gets a new key.`,
 		return printLine(paired.Token)
 	}
 	return cmd
-}
-
-// printAside keeps standard output for a script.
-func printAside(lines ...string) error {
-	for _, line := range lines {
-		if _, err := fmt.Fprintln(os.Stderr, safetext.Line(line)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func describePaired(p *actorclient.Paired) []string {
@@ -82,20 +68,4 @@ func describePaired(p *actorclient.Paired) []string {
 		lines = append(lines, "  MCP over HTTP: "+p.URL+actor.MCPRoute, "  Chat endpoint: "+p.URL+"/chat/PROVIDER/v1")
 	}
 	return lines
-}
-
-func mcpCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "mcp", Short: "Serve the authority's tools to an MCP host, on standard input and output", Args: cobra.NoArgs,
-		Long: `An MCP host starts this command. It passes each call to the daemon as one actor, and
-lists its tools even while the daemon is down.
-
-If SEQUESTER_CAPABILITY is set, it acts under that capability and needs no identity.`,
-		Example: "  sequester mcp --identity notes.json",
-	}
-	agent := addAgentFlags(cmd, "act as the actor in this `FILE`, from \"sequester pair\"")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return agent.ServeMCP(cmd.Context(), os.Stdin, os.Stdout, version())
-	}
-	return cmd
 }

@@ -1,21 +1,13 @@
 package main
 
 import (
-	"fmt"
+	"context"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sequester/sequester/orchestrator"
 	"github.com/sequester/sequester/packets/artifact"
 )
-
-const placeHelp = `PLACE is REGISTRY/REPOSITORY[:TAG], a file that ends in .tar, or an OCI layout's
-folder. It is in a registry only if it starts with a host name. The default tag
-is the digest.`
-
-func addHelpersFlag(cmd *cobra.Command, allow *bool) {
-	cmd.Flags().BoolVar(allow, "credential-helpers", false, "run the credential helper that Docker's config names for the registry")
-}
 
 func packetPushCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -25,16 +17,11 @@ func packetPushCommand() *cobra.Command {
 	}
 	var options artifact.Options
 	addHelpersFlag(cmd, &options.CredentialHelpers)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*placed, error) {
 		options.Dir, options.Place = args[0], args[1]
-		pushed, err := artifact.Push(cmd.Context(), options)
-		if err != nil {
-			return err
-		}
-		return printLine(pushed.Place)
-	}
-	return cmd
+		pushed, err := artifact.Push(ctx, options)
+		return ifSound(placed{pushed.Place}, err)
+	}, printPlace)
 }
 
 func packetPullCommand() *cobra.Command {
@@ -47,14 +34,12 @@ func packetPullCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.Dir, "out", "", "the packet's `DIR`, which must be absent or empty")
 	require(cmd, "out")
 	addHelpersFlag(cmd, &options.CredentialHelpers)
-
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return answers(cmd, func(ctx context.Context, args []string) (*packetVerification, error) {
 		options.Place, options.Digest = args[0], args[1]
-		manifest, err := orchestrator.PullPacket(cmd.Context(), options)
+		manifest, err := orchestrator.PullPacket(ctx, options)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return printLine(fmt.Sprintf("Verified: the packet matches its digest (paths: %d)", len(manifest.Files)))
-	}
-	return cmd
+		return soundPacket(manifest), nil
+	}, printSoundPacket)
 }
