@@ -210,7 +210,7 @@ func (j *docket) take(key string, s step, size int) answer {
 		if s.Progress != "" {
 			j.Progress("on worker " + h.worker.Name + ": " + tame(s.Progress, maxLineBytes))
 		}
-		a, err := j.record(s)
+		a, err := j.record(s, size)
 		if broken, isBreach := errors.AsType[breach](err); isBreach {
 			j.lose("broke the rules: " + string(broken))
 			return answer{Refusal: string(broken)}

@@ -14,6 +14,10 @@ import (
 const (
 	maxRecords   = 100_000
 	maxHoldBytes = 256 << 20
+	// The proof and a line for each submission are in the outline of an open attempt, which
+	// must always fit in one batch of the ledger, or no restart could close it.
+	maxProofBytes  = 256 << 10
+	maxSubmissions = 20
 )
 
 // seat is a reserved attempt or a member of its panel, with what the order of its
@@ -30,10 +34,10 @@ type seat struct {
 }
 
 // record takes the holder's next step. A breach leaves no trace in the ledger.
-func (j *docket) record(s step) (a answer, err error) {
+func (j *docket) record(s step, size int) (a answer, err error) {
 	h := j.hold
 	switch {
-	case h.bytes > maxHoldBytes:
+	case h.bytes > maxHoldBytes, s.Reserve != nil && size > maxProofBytes:
 		return a, breach("it sent too much")
 	case s.Release != nil:
 		j.lose("gave the job up: " + tame(*s.Release, maxLineBytes))

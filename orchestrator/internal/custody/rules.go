@@ -1,6 +1,7 @@
 package custody
 
 import (
+	"crypto/sha256"
 	"maps"
 	"slices"
 
@@ -101,6 +102,10 @@ func (s *seat) check(next step, job *evidence.Evidence) error {
 		return nil
 	case !s.sent:
 		return breach("it recorded an answer before any call")
+	case len(s.evidence.Submissions) >= maxSubmissions:
+		return breach("it recorded too many answers")
+	case len(next.Submission.InputSHA256) > 2*sha256.Size:
+		return breach("an answer was misnamed")
 	case !slices.Contains([]receipt.Verdict{"", receipt.Approve, receipt.Revise, receipt.Reject}, next.Submission.Verdict):
 		return breach("an answer had an unknown verdict")
 	}
@@ -131,7 +136,7 @@ func (s *seat) checkCall(c *call) error {
 
 func checkFindings(findings []evidence.Finding) error {
 	for _, f := range findings {
-		if !slices.Contains(review.Severities(), f.Severity) || f.Line < 0 || f.Member != "" {
+		if !slices.Contains(review.Severities(), f.Severity) || f.Line < 0 || f.Member != "" || f.Rule != "" && !entry.IsWord(string(f.Rule)) {
 			return breach("a finding was malformed")
 		}
 	}

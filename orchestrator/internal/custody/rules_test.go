@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sequester/sequester/broker"
+	"github.com/sequester/sequester/internal/review"
 	"github.com/sequester/sequester/ledger/receipt"
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 	"github.com/sequester/sequester/probes"
@@ -190,4 +191,41 @@ func FuzzDesk(f *testing.F) {
 		_, err := r.journal.Conclude(d.Evidence)
 		r.must(err)
 	})
+}
+
+// An open attempt's outline is written again with each answer, and by whoever closes it after
+// a crash. If it could outgrow a batch, the ledger would never open again.
+func TestWorkerCannotSwellAnOpenAttempt(t *testing.T) {
+	r := newRig(t)
+	d := r.delegate(byModel)
+	own := proven(byModel)
+	own.Probes[0].Detail = strings.Repeat("x", maxProofBytes)
+	if _, err := d.claimAs(alpha).Reserve(own); err == nil {
+		t.Fatal("a huge proof was taken")
+	}
+	d.cancel(nil)
+	d.conclude(receipt.Incomplete, evidence.Cancelled)
+
+	for _, c := range []struct {
+		answer evidence.Submission
+		taken  int
+	}{
+		{evidence.Submission{InputSHA256: evidence.Digest(nil)}, maxSubmissions},
+		{evidence.Submission{InputSHA256: evidence.Digest(nil) + "0"}, 0},
+		{evidence.Submission{Findings: []evidence.Finding{{Finding: review.Finding{Severity: review.Note, Rule: "a\nb"}}}}, 0},
+	} {
+		d := r.delegate(byModel)
+		_, attempts := d.reserveWith(d.claimAs(alpha))
+		r.must(attempts[0].RecordCall(sent(1)))
+		for range maxSubmissions + 1 {
+			_, _ = attempts[0].RecordSubmission(c.answer)
+		}
+		d.expire()
+		r.must(<-d.ended)
+		record, err := r.journal.Conclude(d.Evidence)
+		r.must(err)
+		if taken := len(record.Evidence.Submissions); taken != c.taken {
+			t.Errorf("%d were taken of %+v", taken, c.answer)
+		}
+	}
 }
