@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/sequester/sequester/internal/problem"
@@ -23,6 +24,8 @@ const (
 	workersRoute = "/v1/workers"
 	// ownSandboxes is how many reviews a daemon that has workers runs by itself at once.
 	ownSandboxes = 4
+	// lastTidying is how long a daemon that stops waits for the queue to drop its objects.
+	lastTidying = 5 * time.Second
 )
 
 // crew is a daemon's workers, and its way to them.
@@ -37,14 +40,21 @@ type crew struct {
 	serving context.Context
 	// The daemon's concurrency counts the jobs of all workers, so its own work has limits of its own.
 	packing, shipping, sandboxes places
+	// discarding counts the objects that are being removed, until closed ends.
+	discarding sync.WaitGroup
+	closed     context.Context
+	giveUp     context.CancelFunc
 }
 
 func (d *daemon) hasWorkers() bool { return len(d.workers.Queue) > 0 && !d.actorsOnly }
 
 func (d *daemon) openCrew(ctx context.Context, configPath string) (c *crew, err error) {
 	cores := runtime.GOMAXPROCS(0)
+	roster := config.WatchRoster(configPath, func(err error) {
+		d.log.Error("no worker is heard until the config is mended", "error", err, "hints", problem.Hints(err))
+	})
 	c = &crew{
-		settings: d.workers, roster: config.WatchRoster(configPath), log: d.log, serving: ctx,
+		settings: d.workers, roster: roster, log: d.log, serving: ctx,
 		packing: make(places, 2*cores), shipping: make(places, 4*cores), sandboxes: make(places, ownSandboxes),
 	}
 	offered, err := d.catalog.Offered()
@@ -61,6 +71,7 @@ func (d *daemon) openCrew(ctx context.Context, configPath string) (c *crew, err 
 	if c.hub, err = jet.OpenHub(ctx, options); err != nil {
 		return nil, err
 	}
+	c.closed, c.giveUp = context.WithCancel(context.Background())
 	c.stock = newStock(ctx, d.state, c.put, d.log)
 	c.desk = custody.NewDesk(custody.DeskOptions{
 		Board: c.hub, Journal: d.journal, Offered: offered, Stock: c.stock.find,
@@ -68,7 +79,7 @@ func (d *daemon) openCrew(ctx context.Context, configPath string) (c *crew, err 
 	})
 	known := func(key string) bool { return c.roster.Name(key) != "" }
 	if err := c.hub.Answer(known, c.answer); err != nil {
-		c.hub.Close()
+		c.close()
 		return nil, err
 	}
 	d.log.Info("workers may join", "key", options.Identity.Key(), "enrolled", len(d.workers.Keys))
@@ -92,8 +103,8 @@ func queueIdentity(state home.State) (*jet.Identity, error) {
 	return jet.LoadIdentity(state.QueueKey())
 }
 
-// answer says nothing to a worker that has just been struck off, or that has met a bug:
-// its lease then runs out.
+// answer is empty for a worker that has just been struck off, or that has met a bug. The
+// worker then gives its job up.
 func (c *crew) answer(key string, request []byte) (answer []byte) {
 	var bug error
 	defer func() {
@@ -110,6 +121,8 @@ func (c *crew) answer(key string, request []byte) (answer []byte) {
 
 func (c *crew) close() {
 	c.stock.close()
+	defer time.AfterFunc(lastTidying, c.giveUp).Stop()
+	c.discarding.Wait()
 	c.hub.Close()
 }
 
@@ -150,18 +163,20 @@ func (c *crew) put(ctx context.Context, name string, write func(io.Writer) error
 	return object, nil
 }
 
-// discard takes objects that may be nil or empty. The next daemon removes what it cannot.
-func (c *crew) discard(objects ...*jet.Object) {
-	ctx, stop := context.WithTimeout(context.Background(), min(c.settings.Lease, 5*time.Second))
-	defer stop()
-	for _, object := range objects {
-		if object == nil || object.Name == "" {
-			continue
-		}
-		if err := c.hub.Remove(ctx, *object); err != nil {
-			c.log.Warn("an object stays in the queue", "name", object.Name, "error", err)
-		}
+// discard removes an object, which may be nil or empty. No verdict waits for that, and it
+// outlasts the queue's absence. The next daemon removes what this one could not.
+func (c *crew) discard(object *jet.Object) {
+	if object == nil || object.Name == "" {
+		return
 	}
+	c.discarding.Go(func() {
+		for ; c.closed.Err() == nil; pause(c.closed, shortPause) {
+			if c.hub.Remove(c.closed, *object) == nil {
+				return
+			}
+		}
+		c.log.Warn("an object stays in the queue", "name", object.Name)
+	})
 }
 
 func (c *crew) roll() wire.Workers { return c.desk.Roll(c.roster.Keys()) }

@@ -18,7 +18,8 @@ func (j *job) goesToWorker() bool {
 // delegate has a worker take the steps that need a sandbox or a key.
 func (j *job) delegate(ctx context.Context) error {
 	parcel, err := j.ship(ctx)
-	defer j.crew.discard(&parcel.Packet, parcel.Commit)
+	defer j.crew.discard(&parcel.Packet)
+	defer j.crew.discard(parcel.Commit)
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:

@@ -80,7 +80,7 @@ func Serve(ctx context.Context, options ServiceOptions) (err error) {
 	}
 	defer held.Close()
 	if err := d.checkReviewers(ctx); err != nil {
-		return err
+		return unlessStopped(ctx, err)
 	}
 
 	d.journal, err = journal.Open(ctx, d.state, func() { d.log.Info("waiting for another process to leave the ledger") })
@@ -105,7 +105,7 @@ func Serve(ctx context.Context, options ServiceOptions) (err error) {
 
 	if d.hasWorkers() {
 		if d.crew, err = d.openCrew(ctx, options.Config); err != nil {
-			return err
+			return unlessStopped(ctx, err)
 		}
 		defer d.crew.close()
 	}

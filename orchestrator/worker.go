@@ -3,6 +3,7 @@ package orchestrator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -60,11 +61,11 @@ func Work(ctx context.Context, options WorkerOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := w.proveSandbox(ctx); err != nil {
-		return err
+	if err = w.proveSandbox(ctx); err == nil {
+		err = w.dial(ctx)
 	}
-	if err := w.dial(ctx); err != nil {
-		return err
+	if err != nil {
+		return unlessStopped(ctx, err)
 	}
 	defer w.spoke.Close()
 
@@ -94,7 +95,7 @@ func Work(ctx context.Context, options WorkerOptions) error {
 	w.busy.Wait()
 	stop()
 	background.Wait()
-	if err := context.Cause(taking); err != errDrained { //nolint:errorlint // It is never wrapped.
+	if err := context.Cause(taking); !errors.Is(err, errDrained) {
 		w.log.Error("stopped", "error", err)
 		return err
 	}
@@ -102,7 +103,15 @@ func Work(ctx context.Context, options WorkerOptions) error {
 	return nil
 }
 
-var errDrained = problem.Refused("drained")
+var errDrained = errors.New("drained")
+
+// unlessStopped makes no failure of a start that a signal has cut short.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
 
 func newWorker(options WorkerOptions) (w *worker, err error) {
 	w = &worker{log: cmp.Or(options.Logger, slog.Default()), version: options.Version}

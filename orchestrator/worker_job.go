@@ -75,7 +75,7 @@ func (p puller) take(ticket *jet.Ticket) {
 	e, err := p.review(hold, ticket.Job)
 	if err != nil {
 		log.Warn("job given up", "error", err)
-		if hold.Context().Err() == nil {
+		if hold.Context().Err() == nil && !errors.Is(err, jet.ErrGone) { // The fault may be this machine's.
 			p.giveUp()
 		}
 		_ = hold.Release(p.conceal(err.Error())) // A hold that is lost is released already.
@@ -85,10 +85,10 @@ func (p puller) take(ticket *jet.Ticket) {
 	if err := hold.Finish(e); err != nil {
 		log.Warn("job lost", "error", err)
 		ticket.Return(0)
-		return
+	} else {
+		ticket.Done()
+		log.Info("job ended")
 	}
-	ticket.Done()
-	log.Info("job ended")
 	if failedToProve(e) { // The fault may be this machine's, and would then fail every job.
 		if err := p.proveSandbox(p.hurried); err != nil && p.hurried.Err() == nil {
 			p.drain(err)

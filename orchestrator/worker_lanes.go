@@ -52,10 +52,12 @@ func newLanes(w *worker) *lanes {
 func (l *lanes) update(ctx context.Context) time.Duration {
 	offer, err := l.greet(ctx, false)
 	if err != nil {
+		for _, lane := range l.known { // It would only keep tickets from those who are heard.
+			lane.stop()
+		}
 		return shortPause
 	}
-	for _, terms := range offer.Terms {
-		id := terms.ID()
+	for id, terms := range offer.Terms {
 		l.known[id] = &lane{id: id, terms: terms, stop: func() {}}
 	}
 	for id, gone := range l.known {
@@ -121,7 +123,7 @@ func (l *lanes) sayDraining(ctx context.Context) {
 
 // open starts to take a lane's jobs, if this machine has all that they need.
 func (l *lanes) open(ctx context.Context, lane *lane) bool {
-	settings, err := l.meet(ctx, lane.terms)
+	settings, err := l.meet(ctx, lane.id, lane.terms)
 	if err != nil {
 		if err.Error() != lane.unfit && ctx.Err() == nil && !errors.Is(err, errAwaitsRuntime) {
 			l.log.Warn("takes no jobs", "reviewer", lane.terms.Name(), "error", err, "hints", problem.Hints(err))
@@ -141,8 +143,8 @@ func (l *lanes) open(ctx context.Context, lane *lane) bool {
 var errAwaitsRuntime = errors.New("a runtime that the daemon pins has yet to be fetched")
 
 // meet returns the settings for terms that this machine can meet.
-func (l *lanes) meet(ctx context.Context, terms config.Terms) (*config.Settings, error) {
-	settings, err := l.catalog.Adopt(terms)
+func (l *lanes) meet(ctx context.Context, id string, terms config.Terms) (*config.Settings, error) {
+	settings, err := l.catalog.Adopt(id, terms)
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,14 @@
 package main
 
 import (
+	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sequester/sequester/internal/testkit/provider"
 )
@@ -116,12 +120,62 @@ func TestClusterWorkerThatIsCutOffShutsItsGate(t *testing.T) {
 	c.workers["alpha"].process.says("cut off from the ledger")
 	c.workers["alpha"].wantTidy()
 	c.wantRequests(1)
+	c.eventually("the job is replaced", func() bool { return strings.Contains(c.run(0, "show", job), "Replaced by") })
 
 	c.nats.Restart(0)
 	if o := c.approved(job); o.Attempt != 2 {
 		t.Errorf("got %+v", o)
 	}
 	c.wantEachCallOnRecord(1)
+	c.eventually("NATS has no packet and no ticket", func() bool { return c.nats.IsEmpty(0) })
+}
+
+// Its connections stay open, so only their silence tells. The lease is the default one.
+func TestClusterOutlastsAFrozenNATSNode(t *testing.T) {
+	c := newCluster(t, 3, "alpha", "beta")
+	c.up("workers: {lease: 30s}")
+	model := c.think()
+	held := []midReview{model.begin(), model.begin(), model.begin()}
+	c.nats.Freeze(0)
+	for _, review := range held {
+		review.answer()
+	}
+	c.change()
+	c.approved(c.submitJob())
+	for _, review := range held {
+		if o := c.approved(review.job); o.Job != review.job {
+			t.Errorf("the attempt at %s was lost", review.mark)
+		}
+	}
+	c.nats.Kill(0)
+}
+
+func TestClusterWorkerWhoseSandboxBreaksLeaves(t *testing.T) {
+	c := newCluster(t, 1, "alpha")
+	alpha := c.workers["alpha"]
+	alpha.mergeConfig("backend: bubblewrap")
+	programs := alpha.pathWith("git", "bwrap")
+	c.up("")
+	c.must(os.Remove(filepath.Join(programs, "bwrap")))
+	c.startReview().concludesOnWorker(3, "incomplete", "sandbox_failed")
+	c.wantIn(alpha.process.exits(3), "no review could run in this sandbox")
+	c.wantRequests(0)
+}
+
+func TestClusterStartThatASignalCutsShortIsNoFailure(t *testing.T) {
+	c := newCluster(t, 1, "alpha")
+	for command, w := range map[string]*world{"serve": c.world, "worker": c.workers["alpha"].world} {
+		silent, err := net.Listen("tcp", "127.0.0.1:0")
+		c.must(err)
+		defer silent.Close()
+		c.must(silent.(*net.TCPListener).SetDeadline(time.Now().Add(time.Minute)))
+		p := w.start(command, "--queue", "nats://"+silent.Addr().String())
+		conn, err := silent.Accept()
+		c.must(err)
+		defer conn.Close()
+		c.must(p.Process.Signal(syscall.SIGTERM))
+		p.exits(0)
+	}
 }
 
 func TestClusterOutlastsTheLossOfAllThatNATSStored(t *testing.T) {

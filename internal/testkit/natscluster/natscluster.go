@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -95,6 +96,9 @@ func (c *Cluster) Kill(i int) {
 	}
 }
 
+// Freeze stops node i, whose connections stay open and silent, until it is killed.
+func (c *Cluster) Freeze(i int) { c.must(c.nodes[i].process.Process.Signal(syscall.SIGSTOP)) }
+
 // Wipe kills node i and removes all that it stored.
 func (c *Cluster) Wipe(i int) {
 	c.t.Helper()
@@ -109,6 +113,12 @@ func (c *Cluster) Restart(i int) {
 	c.Kill(i)
 	c.launch(i)
 	c.await(i, func(n *node) bool { return c.monitor(n, "healthz?js-server-only=true", nil) })
+}
+
+// IsEmpty reports whether node i answers, and stores no message.
+func (c *Cluster) IsEmpty(i int) bool {
+	var state struct{ Messages int }
+	return c.monitor(c.nodes[i], "jsz", &state) && state.Messages == 0
 }
 
 func (c *Cluster) launch(i int) {

@@ -11,16 +11,21 @@ const rosterAge = time.Second
 // Roster is a daemon's workers as its config has them now. While the config cannot be
 // read there are none, and their leases ride that out.
 type Roster struct {
-	path string
+	path    string
+	onFault func(error)
 
 	mu    sync.Mutex
+	fault string // the last that was told, while it lasts
 	read  time.Time
 	keys  map[string]string // by name
 	names map[string]string // by key
 }
 
-// WatchRoster takes the path that LoadWorkers did.
-func WatchRoster(path string) *Roster { return &Roster{path: path} }
+// WatchRoster takes the path that LoadWorkers did. onFault is told each new reason why the
+// config cannot be read.
+func WatchRoster(path string, onFault func(error)) *Roster {
+	return &Roster{path: path, onFault: onFault}
+}
 
 // Keys returns each worker's key by its name. The caller must not change it.
 func (r *Roster) Keys() map[string]string {
@@ -39,8 +44,12 @@ func (r *Roster) current() (keys, names map[string]string) {
 	defer r.mu.Unlock()
 	if time.Since(r.read) > rosterAge {
 		r.keys, r.names = nil, map[string]string{}
-		if w, err := LoadWorkers(r.path, ""); err == nil {
-			r.keys = w.Keys
+		switch w, err := LoadWorkers(r.path, ""); {
+		case err == nil:
+			r.keys, r.fault = w.Keys, ""
+		case err.Error() != r.fault:
+			r.fault = err.Error()
+			r.onFault(err)
 		}
 		for name, key := range r.keys {
 			r.names[key] = name

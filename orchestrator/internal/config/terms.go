@@ -106,13 +106,14 @@ func (c *Catalog) Offered() (offered []Terms, err error) {
 
 // Adopt returns the settings with which this machine reviews under a daemon's terms. Of its
 // own config only the providers, the backend, pinned runtimes and the tests' caches count.
-func (c *Catalog) Adopt(t Terms) (*Settings, error) {
+// id is the daemon's, which differs if this version could not read all of the terms.
+func (c *Catalog) Adopt(id string, t Terms) (*Settings, error) {
 	_, own, err := c.Choose(wire.Submit{})
 	if err != nil {
 		return nil, err
 	}
 	policies := t.Policy.Reviewers()
-	if len(policies) != len(t.Models) {
+	if t.ID() != id || len(policies) != len(t.Models) {
 		return nil, otherVersion()
 	}
 	s := own.under(t.Policy, t.Limits)

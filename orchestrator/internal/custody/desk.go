@@ -67,7 +67,7 @@ func (d *Desk) answer(worker evidence.Worker, encoded []byte) answer {
 	var r request
 	switch err := json.Unmarshal(encoded, &r); {
 	case err != nil || r.Format != format:
-		return answer{Refusal: "the daemon speaks " + format + "; run the same version of sequester as it does"}
+		return answer{Refusal: "the daemon speaks " + format + "; run the same version of sequester as it does", Busy: true}
 	case r.Hello != nil:
 		return answer{Offer: d.greet(worker, *r.Hello)}
 	case r.Claim != nil:

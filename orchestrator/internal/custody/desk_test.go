@@ -1,9 +1,12 @@
 package custody
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sequester/sequester/ledger/receipt"
@@ -259,5 +262,36 @@ func TestGenerationsGoOnAfterADrainAndNameNoFormerWorker(t *testing.T) {
 	}
 	if last.Worker != "" || last.Generation != 3 {
 		t.Errorf("the daemon's own attempt belongs to %+v", last)
+	}
+}
+
+func TestHoldOutlastsAnOutageOfAlmostALease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const lease = 30 * time.Second
+		delays, renewed := []time.Duration{26500 * time.Millisecond, time.Second, time.Second, lease}, 0
+		slow := func(ctx context.Context, _ []byte) ([]byte, error) {
+			select {
+			case <-time.After(delays[renewed]):
+				return []byte("{}"), nil
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}
+		if newHold(slow, "job", Order{Lease: lease}, time.Now()).Keep(func() { renewed++ }); renewed != 3 {
+			t.Errorf("it was lost after %d beats", renewed)
+		}
+	})
+}
+
+func TestWorkerOfAnotherVersionIsToldAndDropsNoTicket(t *testing.T) {
+	r := newRig(t)
+	var later Line = func(ctx context.Context, request []byte) ([]byte, error) {
+		return r.line(alpha)(ctx, bytes.Replace(request, []byte(format), []byte("sequester/worker/v2"), 1))
+	}
+	if _, err := later.Greet(t.Context(), Hello{}); err == nil || !strings.Contains(err.Error(), "run the same version") {
+		t.Errorf("its greeting got %v", err)
+	}
+	if _, err := later.Claim(t.Context(), "lane", "job", ""); !errors.Is(err, ErrBusy) {
+		t.Errorf("its claim got %v", err)
 	}
 }

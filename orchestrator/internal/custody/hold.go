@@ -46,8 +46,8 @@ func (h *Hold) Progress(step string) { h.progress.Store(&step) }
 
 // Keep renews the lease, and calls renewed each time, until the hold is lost or closed.
 func (h *Hold) Keep(renewed func()) {
-	for {
-		time.Sleep(h.Lease / beatsPerLease)
+	// A slow answer leaves little of the lease, so the next beat must not wait after it.
+	for range time.Tick(h.Lease / beatsPerLease) {
 		if _, err := h.take(step{}); err != nil {
 			return
 		}

@@ -37,7 +37,7 @@ func (l Line) Greet(ctx context.Context, hello Hello) (*Offer, error) {
 
 // Claim's refusals.
 var (
-	ErrBusy = errors.New("another worker holds the job")
+	ErrBusy = errors.New("the job cannot be had for now")
 	ErrGone = errors.New("the job needs no worker")
 )
 

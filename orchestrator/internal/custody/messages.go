@@ -76,9 +76,9 @@ type Offer struct {
 	// Name is the worker's own.
 	Name  string        `json:"name"`
 	Lease time.Duration `json:"lease"`
-	// Lanes are the ids of all terms, and Terms those of them that were not Known.
-	Lanes []string       `json:"lanes"`
-	Terms []config.Terms `json:"terms,omitempty"`
+	// Lanes are the ids of all terms, and Terms has by id those that were not Known.
+	Lanes []string                `json:"lanes"`
+	Terms map[string]config.Terms `json:"terms,omitempty"`
 	// Stock has those of the wanted runtimes that are ready to be fetched.
 	Stock []Stock `json:"stock,omitempty"`
 }

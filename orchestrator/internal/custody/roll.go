@@ -20,11 +20,11 @@ type sighting struct {
 }
 
 func (d *Desk) greet(worker evidence.Worker, hello Hello) *Offer {
-	offer := &Offer{Name: worker.Name, Lease: d.options.Lease, Lanes: d.lanes}
+	offer := &Offer{Name: worker.Name, Lease: d.options.Lease, Lanes: d.lanes, Terms: map[string]config.Terms{}}
 	seen := sighting{at: time.Now(), version: tame(hello.Version, maxVersionBytes), slots: hello.Slots, draining: hello.Draining}
 	for i, terms := range d.options.Offered {
 		if !slices.Contains(hello.Known, d.lanes[i]) {
-			offer.Terms = append(offer.Terms, terms)
+			offer.Terms[d.lanes[i]] = terms
 		}
 		if slices.Contains(hello.Takes, d.lanes[i]) {
 			seen.reviewers = append(seen.reviewers, terms.Name())
