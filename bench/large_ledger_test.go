@@ -26,6 +26,7 @@ func BenchmarkLargeLedger(b *testing.B) {
 	small := exportOf(b, log)
 	reviews.grow(b, log, size)
 	closeLedger(b, log)
+	printRow("disk for each of "+exact(size)+" entries", "", "", figure(float64(bytesIn(b, dir))/float64(size))+" bytes", "")
 	b.Run("proofs", func(b *testing.B) { openAndProve(b, dir, size) })
 
 	b.Run("audit", func(b *testing.B) {
@@ -115,4 +116,15 @@ func forEachFile(b *testing.B, dir string, use func(*os.File) error) {
 	if err != nil {
 		b.Fatal(err)
 	}
+}
+
+func bytesIn(b *testing.B, dir string) (size int64) {
+	forEachFile(b, dir, func(f *os.File) error {
+		info, err := f.Stat()
+		if err == nil {
+			size += info.Size()
+		}
+		return err
+	})
+	return size
 }

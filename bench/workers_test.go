@@ -5,7 +5,6 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,7 +23,7 @@ import (
 
 var (
 	spreadJobs = flag.Int("spread", 1200, "the `number` of jobs that go to workers")
-	heldJobs   = flag.Int("held", 150, "the `number` of them that the workers hold at once")
+	heldJobs   = flag.Int("held", 300, "the `number` of them that the workers hold at once")
 )
 
 // BenchmarkWorkers has three NATS servers, three workers and their daemon on this machine.
@@ -67,15 +66,17 @@ func BenchmarkWorkers(b *testing.B) {
 	perJob("the daemon's memory and descriptors for each of "+exact(len(changes))+" jobs",
 		figure((memoryOf(b, pid).rss-idleMB)*1000/jobs)+" kB; "+figure(float64(d.descriptors(0)-idleDescriptors)/jobs))
 
+	waiting := cpuOverThreeBeats(b, pid)
+
 	start = time.Now()
 	workers := startWorkers(*heldJobs / 3)
 	await(b, func() bool { return asked.Load() >= int64(*heldJobs) })
 	took += time.Since(start)
-	const watched = 9 * time.Second // three beats
-	beating := ownCPU(b, pid)
-	time.Sleep(watched)
-	beating = ownCPU(b, pid) - beating
-	perJob("the daemon's share of a core for each 1,000 jobs held", figure(beating.Seconds()/watched.Seconds()*1000/held))
+	holding := cpuOverThreeBeats(b, pid)
+	cores := func(used time.Duration, by float64) string {
+		return figure(used.Seconds() / threeBeats.Seconds() * 1000 / by)
+	}
+	perJob("the daemon's cores for each 1,000 jobs: waiting; held", cores(waiting, jobs)+"; "+cores(holding-waiting, held))
 	var workersMB float64
 	for _, w := range workers {
 		workersMB += treePSS(b, w.Process.Pid)
@@ -97,7 +98,7 @@ func BenchmarkWorkers(b *testing.B) {
 	d.stop()
 	each := func(total time.Duration) string { return milliseconds(total / time.Duration(len(changes))) }
 	perJob("processor time for each small review: daemon with git; worker with sandbox",
-		each(d.cmd.ProcessState.UserTime()+d.cmd.ProcessState.SystemTime()-beating)+"; "+each(workersCPU))
+		each(d.cmd.ProcessState.UserTime()+d.cmd.ProcessState.SystemTime()-waiting-holding)+"; "+each(workersCPU))
 
 	var ids []string
 	for _, share := range done {
@@ -163,6 +164,15 @@ func treePSS(b *testing.B, pid int) float64 {
 	return mb
 }
 
+// threeBeats are those of the default lease.
+const threeBeats = 9 * time.Second
+
+func cpuOverThreeBeats(b *testing.B, pid int) time.Duration {
+	before := ownCPU(b, pid)
+	time.Sleep(threeBeats)
+	return ownCPU(b, pid) - before
+}
+
 // ownCPU sums the time that a process's threads have run.
 func ownCPU(b *testing.B, pid int) (total time.Duration) {
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
@@ -177,18 +187,4 @@ func ownCPU(b *testing.B, pid int) (total time.Duration) {
 		b.Fatalf("process %d has not run", pid)
 	}
 	return total
-}
-
-func bytesIn(b *testing.B, dir string) (size int64) {
-	mustPass(b, filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		info, err := entry.Info()
-		if err == nil {
-			size += info.Size()
-		}
-		return err
-	}))
-	return size
 }
