@@ -43,8 +43,7 @@ func members(cmd *cobra.Command) []*cobra.Command {
 
 func render(cmd *cobra.Command, date string) []byte {
 	var p page
-	root := cmd.Root()
-	p.request(`.TH "%s" 1 %s "%s %s"`, escape(strings.ToUpper(name(cmd))), date, escape(root.Name()), escape(root.Version))
+	p.request(`.TH "%s" 1 %s "%s"`, escape(strings.ToUpper(name(cmd))), date, escape(cmd.Root().Name()))
 	p.request(".nh\n.ad l") // A hyphen that roff adds would read as part of a flag or a path.
 	p.request(".SH NAME")
 	p.text(name(cmd) + " - " + cmd.Short)
