@@ -31,7 +31,7 @@ func (j *job) offerTerminal() (withdraw func()) {
 	if panel := j.evidence.SeatOf; panel != "" {
 		name = panel + "/" + j.settings.Reviewer
 	}
-	return j.berths.Offer(berths.Place{Name: name, Kind: berths.Review, Identity: j.cell.Identity(), Recorder: recorder, Shell: j.openShell})
+	return j.berths.Offer(berths.Place{Name: name, Identity: j.cell.Identity(), Recorder: recorder, Shell: j.openShell})
 }
 
 func (j *job) openShell(ctx context.Context, rows, cols uint16) (berths.PTY, error) {

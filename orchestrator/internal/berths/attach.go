@@ -28,7 +28,6 @@ const (
 // Berth is a listed place. It has one terminal at a time.
 type Berth struct {
 	Name     string
-	Kind     Kind
 	Identity string
 
 	place Place

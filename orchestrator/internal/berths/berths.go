@@ -13,16 +13,6 @@ import (
 	"github.com/sequester/sequester/orchestrator/internal/evidence"
 )
 
-// Kind says what runs in a sandbox.
-type Kind string
-
-// The kinds.
-const (
-	Bot    Kind = "bot"
-	Run    Kind = "run"
-	Review Kind = "review"
-)
-
 // PTY is the outer side of a shell. Close returns nil only once its processes are gone.
 // Read ends with io.ErrUnexpectedEOF if the agent's work ended before the shell.
 type PTY interface {
@@ -39,7 +29,6 @@ type Recorder interface {
 // Place is a sandbox whose agent is at work.
 type Place struct {
 	Name     string
-	Kind     Kind
 	Identity string
 	Recorder Recorder
 	Shell    func(ctx context.Context, rows, cols uint16) (PTY, error)
@@ -61,7 +50,7 @@ func (r *Registry) Offer(place Place) (withdraw func()) {
 	if r == nil {
 		return func() {}
 	}
-	b := &Berth{Name: place.Name, Kind: place.Kind, Identity: place.Identity, place: place}
+	b := &Berth{Name: place.Name, Identity: place.Identity, place: place}
 	b.life, b.end = context.WithCancel(context.Background())
 	r.change(func() { r.berths[b.Identity] = b })
 	return func() {

@@ -38,7 +38,7 @@ func newHarbour(t *testing.T) *harbour {
 func (h *harbour) openLedger() { h.journal = must(journal.Open(h.t.Context(), h.state, nil)) }
 
 func (h *harbour) offer(name string) (*Berth, func()) {
-	withdraw := h.Offer(Place{Name: name, Kind: Bot, Identity: name, Recorder: h.journal, Shell: func(context.Context, uint16, uint16) (PTY, error) {
+	withdraw := h.Offer(Place{Name: name, Identity: name, Recorder: h.journal, Shell: func(context.Context, uint16, uint16) (PTY, error) {
 		if h.noShell != nil {
 			return nil, h.noShell
 		}

@@ -163,7 +163,7 @@ func (w *Workshop) record(stage actor.Stage, results []probes.Result) (uint64, e
 // Work is the Call that runs the agent. Only while it lasts can a terminal be opened.
 func (w *Workshop) Work(ctx context.Context, task string, input []byte) ([]byte, error) {
 	defer w.keeper.Berths.Offer(berths.Place{
-		Name: w.plan.Actor, Kind: berths.Kind(w.plan.Purpose), Identity: w.Identity(), Recorder: w.keeper.Terminals,
+		Name: w.plan.Actor, Identity: w.Identity(), Recorder: w.keeper.Terminals,
 		Shell: func(ctx context.Context, rows, cols uint16) (berths.PTY, error) {
 			return w.OpenTerminal(ctx, isolation.TerminalOptions{Rows: rows, Cols: cols})
 		},
