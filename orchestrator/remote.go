@@ -15,8 +15,6 @@ type DaemonOptions struct {
 	Address string
 	// TokenFile holds the token, in place of SEQUESTER_TOKEN.
 	TokenFile string
-	// CAFile holds the certificate of a private CA, in place of the file SEQUESTER_CA.
-	CAFile string
 	// OnOutage, if set, is told when the daemon is lost and is being waited for.
 	OnOutage func(error)
 
@@ -29,7 +27,7 @@ func (o DaemonOptions) findDaemon(ctx context.Context) (*client.Client, error) {
 	if o.localOnly {
 		return localDaemon(ctx)
 	}
-	c, err := client.Find(ctx, client.Options{Address: o.Address, TokenFile: o.TokenFile, CAFile: o.CAFile})
+	c, err := client.Find(ctx, client.Options{Address: o.Address, TokenFile: o.TokenFile})
 	if c != nil {
 		c.OnRetry = o.OnOutage
 	}
