@@ -1,5 +1,5 @@
-// Package layout_test holds the rules on which package may import which, and
-// keeps the manual in step with the tree.
+// Package layout_test holds the rules on which package may import which, keeps the
+// manual in step with the tree, and holds the Go and C interfaces to what was released.
 package layout_test
 
 import (
@@ -14,7 +14,13 @@ const module = "github.com/sequester/sequester/"
 // list maps each package to one of its `go list` fields.
 func list(t *testing.T, field string) map[string][]string {
 	t.Helper()
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"...").Output()
+	return goList(t, "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"...")
+}
+
+// goList maps the first word of each line that `go list` prints to the others.
+func goList(t *testing.T, args ...string) map[string][]string {
+	t.Helper()
+	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
 	if err != nil {
 		t.Fatalf("go list: %v", err)
 	}
