@@ -7,32 +7,39 @@ import (
 	"time"
 )
 
-func TestPacerHoldsBackABurstButNotForEver(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := newPacer(2, time.Second)
-		enterIn := func(ctx context.Context, want time.Duration) (leave func()) {
-			t.Helper()
-			start := time.Now()
-			if leave = p.enter(ctx); time.Since(start) != want {
-				t.Fatalf("waited %v, want %v", time.Since(start), want)
-			}
-			return leave
-		}
-		leave := enterIn(t.Context(), 0)
-		enterIn(t.Context(), 0)
+func (p pacer) enterAfter(ctx context.Context, t *testing.T, want time.Duration) (leave func()) {
+	t.Helper()
+	start := time.Now()
+	if leave = p.enter(ctx); time.Since(start) != want {
+		t.Fatalf("waited %v, want %v", time.Since(start), want)
+	}
+	return leave
+}
 
+func TestPacerHoldsBackABurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := pacer{places: make(chan struct{}, 1), lease: time.Second}
+		leave := p.enterAfter(t.Context(), t, 0)
 		time.AfterFunc(time.Millisecond, leave)
-		enterIn(t.Context(), time.Millisecond)
+		p.enterAfter(t.Context(), t, time.Millisecond)
 
 		// Neither a second leave nor that of a call without a place frees another's.
 		leave()
-		enterIn(t.Context(), time.Second)()
-		go p.enter(t.Context())
-		synctest.Wait()
-		enterIn(t.Context(), 2*time.Second)
-
 		hurried, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
-		enterIn(hurried, time.Millisecond)
+		p.enterAfter(hurried, t, time.Millisecond)()
+		p.enterAfter(t.Context(), t, time.Second-time.Millisecond)()
+	})
+}
+
+func TestStalledCallsDelayTheOthersOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := pacer{places: make(chan struct{}, 1), lease: time.Second}
+		leaveLate := p.enterAfter(t.Context(), t, 0)
+		p.enterAfter(t.Context(), t, time.Second)()
+		p.enterAfter(t.Context(), t, 0)
+
+		leaveLate() // Its place is another's by now.
+		p.enterAfter(t.Context(), t, time.Second)()
 	})
 }
