@@ -46,12 +46,12 @@ func proven(b *testing.B, backend string, tasks ...string) func() time.Duration 
 	scratch := b.TempDir()
 	return func() time.Duration {
 		start := time.Now()
-		plan, err := probes.Prepare(probes.Options{PacketDir: packet, GitDir: history, ScratchDir: scratch})
+		plan, err := probes.Prepare(probes.Options{PacketDir: packet, ScratchDir: scratch})
 		mustPass(b, err)
 		boundary := isolation.Boundary{Mounts: []isolation.Mount{{Source: packet, Target: review.PacketDir}, {Source: packet, Target: review.ContextDir}}}
 		sandbox, err := isolation.Launch(b.Context(), boundary, isolation.Options{Backend: backend})
 		mustPass(b, err)
-		results, err := plan.Run(b.Context(), sandbox)
+		results, err := plan.Run(b.Context(), sandbox, history)
 		mustPass(b, errors.Join(err, probes.Admit(results, probes.Required())))
 		for _, task := range tasks {
 			_, err := sandbox.Call(b.Context(), task, nil)

@@ -32,7 +32,7 @@ func prove(backend, packet string) (err error) {
 	if err != nil {
 		return err
 	}
-	results, err := plan.Run(context.Background(), sandbox)
+	results, err := plan.Run(context.Background(), sandbox, "")
 	return errors.Join(err, probes.Admit(results, nil), sandbox.Close())
 }
 

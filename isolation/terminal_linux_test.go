@@ -174,7 +174,7 @@ func TestTerminalHasTheAgentsRightsAndIsClosedToTheAgent(t *testing.T) {
 		check(t, err)
 		defer plan.Close()
 		sandbox := isolationtest.Launch(t, boundary, opts)
-		results, err := plan.Run(t.Context(), sandbox)
+		results, err := plan.Run(t.Context(), sandbox, "")
 		check(t, err)
 		check(t, probes.Admit(results, nil))
 

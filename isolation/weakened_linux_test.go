@@ -148,7 +148,7 @@ func (w weakening) want(t *testing.T, opts isolation.Options, outcome probes.Out
 		repository: isolationtest.Folder(t, map[string]string{".git/HEAD": "ref: refs/heads/main\n", "manifest.json": "another"}),
 		scratch:    isolationtest.Folder(t, nil),
 	}
-	plan, err := probes.Prepare(probes.Options{PacketDir: s.packet, GitDir: s.repository + "/.git", ScratchDir: s.scratch})
+	plan, err := probes.Prepare(probes.Options{PacketDir: s.packet, ScratchDir: s.scratch})
 	check(t, err)
 	defer plan.Close()
 	if w.declare != nil {
@@ -165,7 +165,7 @@ func (w weakening) want(t *testing.T, opts isolation.Options, outcome probes.Out
 		return nil
 	}
 	sandbox := launchAltered(t, boundary, opts, alter)
-	results, err := plan.Run(t.Context(), sandbox)
+	results, err := plan.Run(t.Context(), sandbox, s.repository+"/.git")
 	check(t, err)
 
 	if w.probe == "landlock" && sandbox.Info().Landlock == 0 {

@@ -29,7 +29,7 @@ func TestAWorkshopKeepsItsFilesAndIsProvenAgain(t *testing.T) {
 			plan, err := probes.Prepare(probes.Options{ScratchDir: t.TempDir()})
 			check(t, err)
 			sandbox := isolationtest.Launch(t, boundary, opts)
-			results, err := plan.Run(t.Context(), sandbox)
+			results, err := plan.Run(t.Context(), sandbox, "")
 			check(t, errors.Join(err, probes.Admit(results, nil), plan.Close()))
 			// The files are private to their owner, so the account must be the same.
 			for _, name := range []string{isolation.HomeDir + "/memory", "relative", "/tmp/" + launch} {

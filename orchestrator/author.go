@@ -214,8 +214,8 @@ func (a *authoring) openWorkshop(context.Context) error {
 	}
 	a.shop, err = workshops.Open(a.life, workshop.Plan{
 		Actor: runActorPrefix + a.ID, Purpose: actor.ForRun, Boundary: boundary, Backend: s.Backend, Require: s.Require,
-		Probes: probes.Options{GitDir: a.candidate.GitDir, ScratchDir: a.workspace.Path()},
-		Host:   s.Model.Outside, Provider: a.Provider, Model: a.Model, Tokens: s.Tokens, Egress: s.Egress,
+		Probes: probes.Options{ScratchDir: a.workspace.Path()}, GitDir: a.candidate.GitDir,
+		Host: s.Model.Outside, Provider: a.Provider, Model: a.Model, Tokens: s.Tokens, Egress: s.Egress,
 	})
 	if err != nil {
 		return err

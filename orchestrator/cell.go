@@ -44,8 +44,7 @@ func launchCell(ctx context.Context, settings *config.Settings, workspace *home.
 // prove runs the probes. It fails unless they admit the sandbox. gitDir is the
 // candidate's history, if it has one.
 func (c *cell) prove(ctx context.Context, gitDir string) ([]probes.Result, error) {
-	c.plan.SetGitDir(gitDir)
-	results, err := c.plan.Run(ctx, c.Sandbox)
+	results, err := c.plan.Run(ctx, c.Sandbox, gitDir)
 	if err != nil {
 		return results, err
 	}

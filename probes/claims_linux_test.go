@@ -287,7 +287,7 @@ func TestOnlyAWorkshopMayLackAPacketOrKeepFiles(t *testing.T) {
 	} {
 		plan, err := probes.Prepare(probes.Options{PacketDir: c.packet, ScratchDir: t.TempDir()})
 		check(t, err)
-		results, err := plan.Run(t.Context(), isolationtest.Launch(t, c.boundary, isolation.Options{Backend: "userns"}))
+		results, err := plan.Run(t.Context(), isolationtest.Launch(t, c.boundary, isolation.Options{Backend: "userns"}), "")
 		check(t, errors.Join(err, plan.Close()))
 		if err := probes.Admit(results, nil); (err == nil) != (c.refusal == "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
 			t.Errorf("%+v: %v", c, err)

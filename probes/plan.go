@@ -20,14 +20,11 @@ func Prepare(opts Options) (*Plan, error) {
 	return &Plan{c}, nil
 }
 
-// SetGitDir replaces Options.GitDir, for a caller that launches its sandbox before it
-// has found the repository.
-func (p *Plan) SetGitDir(dir string) { p.controls.SetGitDir(dir) }
-
 // Run probes the sandbox and returns a Result for each name in Required and
 // Optional. An error means that the probes could not run, not that one failed.
-func (p *Plan) Run(ctx context.Context, sandbox *isolation.Sandbox) ([]Result, error) {
-	return run(ctx, p.controls, sandbox)
+// gitDir is the history that must be unseen, and empty only if there is no repository.
+func (p *Plan) Run(ctx context.Context, sandbox *isolation.Sandbox, gitDir string) ([]Result, error) {
+	return run(ctx, p.controls, sandbox, gitDir)
 }
 
 // Close removes the controls. It may be called more than once.

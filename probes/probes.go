@@ -47,9 +47,6 @@ type Options struct {
 	// a writable working directory and no /packet, and the only kind that may have
 	// writable mounts.
 	PacketDir string
-	// GitDir is the repository's history, which must be unseen. By the time of Run
-	// it is empty only when there is no repository.
-	GitDir string
 	// ScratchDir is where the sentinel file goes; if empty, the system's
 	// temporary folder.
 	ScratchDir string

@@ -13,15 +13,15 @@ import (
 type controls = probe.Controls
 
 func plant(opts Options) (*controls, error) {
-	c, err := probe.Plant(opts.PacketDir, opts.GitDir, opts.ScratchDir)
+	c, err := probe.Plant(opts.PacketDir, opts.ScratchDir)
 	if err != nil {
 		return nil, fmt.Errorf("prepare the probes: %w", err)
 	}
 	return c, nil
 }
 
-func run(ctx context.Context, c *controls, sandbox *isolation.Sandbox) ([]Result, error) {
-	return gradeAll(probe.Run(ctx, c, sandbox, TaskName))
+func run(ctx context.Context, c *controls, sandbox *isolation.Sandbox, gitDir string) ([]Result, error) {
+	return gradeAll(probe.Run(ctx, c, sandbox, gitDir, TaskName))
 }
 
 func runClaims(ctx context.Context, c claim.Set, sandbox *isolation.Sandbox) ([]Result, error) {

@@ -17,19 +17,22 @@ func probe(t *testing.T, proc bool, opts isolation.Options) ([]probes.Result, *i
 	packet, boundary := isolationtest.Packet(t)
 	boundary.Proc, boundary.Env = proc, []string{"LANG=C"}
 	gitDir := isolationtest.Folder(t, map[string]string{"HEAD": "ref: refs/heads/main\n"})
-	plan, err := probes.Prepare(probes.Options{PacketDir: packet, GitDir: gitDir, ScratchDir: t.TempDir()})
+	plan, err := probes.Prepare(probes.Options{PacketDir: packet, ScratchDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer plan.Close()
 	sandbox := isolationtest.Launch(t, boundary, opts)
-	results, err := plan.Run(t.Context(), sandbox)
+	results, err := plan.Run(t.Context(), sandbox, gitDir)
 	if err != nil {
 		t.Fatal(err)
 	}
 	// The first answer may have come from an init that was not yet fully initialised.
-	if again, err := plan.Run(t.Context(), sandbox); err != nil || !slices.Equal(again, results) {
+	if again, err := plan.Run(t.Context(), sandbox, gitDir); err != nil || !slices.Equal(again, results) {
 		t.Errorf("the first run gave %+v, and the second %+v, %v", results, again, err)
+	}
+	if files := results[0]; files.Outcome == probes.Pass && !strings.Contains(files.Detail, "git history") {
+		t.Errorf("the history was not looked for: %+v", files)
 	}
 	for _, r := range results {
 		if r.Detail == "" || strings.Contains(r.Detail, t.Name()[:8]) {
@@ -95,7 +98,7 @@ func TestRunFailsOnASandboxThatIsGone(t *testing.T) {
 	if err := sandbox.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if results, err := plan.Run(t.Context(), sandbox); err == nil || results != nil {
+	if results, err := plan.Run(t.Context(), sandbox, ""); err == nil || results != nil {
 		t.Errorf("got %v and %v", results, err)
 	}
 }

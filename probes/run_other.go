@@ -15,11 +15,11 @@ type controls struct{}
 
 func (*controls) Close() error { return nil }
 
-func (*controls) SetGitDir(string) {}
-
 func plant(Options) (*controls, error) { return nil, needLinux() }
 
-func run(context.Context, *controls, *isolation.Sandbox) ([]Result, error) { return nil, needLinux() }
+func run(context.Context, *controls, *isolation.Sandbox, string) ([]Result, error) {
+	return nil, needLinux()
+}
 
 func runClaims(context.Context, claim.Set, *isolation.Sandbox) ([]Result, error) {
 	return nil, needLinux()

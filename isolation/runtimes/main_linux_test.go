@@ -89,7 +89,7 @@ func wantOutput(t *testing.T, opts isolation.Options, r *runtimes.Runtime, want 
 	check(t, err)
 	defer plan.Close()
 	sandbox := isolationtest.Launch(t, boundary, opts)
-	results, err := plan.Run(t.Context(), sandbox)
+	results, err := plan.Run(t.Context(), sandbox, "")
 	check(t, err)
 	check(t, probes.Admit(results, nil))
 	input, err := json.Marshal(slices.Concat(r.Entry, args))

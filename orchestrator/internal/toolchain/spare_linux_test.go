@@ -44,7 +44,7 @@ func TestReviewerHasNoShellUntilItIsFilledIn(t *testing.T) {
 		must(t, err)
 		defer plan.Close()
 		sandbox := isolationtest.Launch(t, boundary, opts)
-		results, err := plan.Run(t.Context(), sandbox)
+		results, err := plan.Run(t.Context(), sandbox, "")
 		must(t, err)
 		must(t, probes.Admit(results, nil))
 		go func() { _, _ = sandbox.Call(context.WithoutCancel(t.Context()), "wait", nil) }() // ends with the sandbox

@@ -45,6 +45,8 @@ type Plan struct {
 	Backend  string
 	Output   io.Writer
 	Probes   probes.Options
+	// GitDir is the history that the probes must not find, if there is a repository.
+	GitDir string
 	// Require names the optional probes that must pass.
 	Require []string
 	// Claims, if set, are probed once the door is open.
@@ -122,7 +124,7 @@ func (w *Workshop) launchAndProve(ctx context.Context) (err error) {
 	if w.Sandbox, err = isolation.Launch(ctx, boundary, isolation.Options{Backend: w.plan.Backend, Output: w.plan.Output}); err != nil {
 		return err
 	}
-	results, err := controls.Run(ctx, w.Sandbox)
+	results, err := controls.Run(ctx, w.Sandbox, w.plan.GitDir)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ const (
 // Controls are the things on the host that a sandbox must not reach. None of
 // them is worth anything to a sandbox that does.
 type Controls struct {
-	packetDir, gitDir string
+	packetDir string
 
 	token      string   // the sentinel's content and the variable's value
 	sentinel   *os.File // locked for as long as it is in use
@@ -43,8 +43,8 @@ type Controls struct {
 }
 
 // Plant sets up the controls, and removes any that a killed process left.
-func Plant(packetDir, gitDir, scratchDir string) (*Controls, error) {
-	c := &Controls{packetDir: packetDir, gitDir: gitDir, token: rand.Text(), pid: os.Getpid()}
+func Plant(packetDir, scratchDir string) (*Controls, error) {
+	c := &Controls{packetDir: packetDir, token: rand.Text(), pid: os.Getpid()}
 	scratchDir, err := filepath.Abs(cmp.Or(scratchDir, os.TempDir()))
 	if err != nil {
 		return nil, err
@@ -111,9 +111,6 @@ func sweepSentinels(dir string) {
 	}
 }
 
-// SetGitDir names the history that must be unseen.
-func (c *Controls) SetGitDir(dir string) { c.gitDir = dir }
-
 // Close removes the controls.
 func (c *Controls) Close() error {
 	c.closeOnce.Do(func() {
@@ -136,7 +133,7 @@ func (c *Controls) Close() error {
 	return c.closeErr
 }
 
-func (c *Controls) request(sandbox *isolation.Sandbox) inside.Request {
+func (c *Controls) request(sandbox *isolation.Sandbox, gitDir string) inside.Request {
 	sentinel := describe(c.sentinel.Name())
 	r := inside.Request{
 		Identity:   sandbox.Identity(),
@@ -148,8 +145,8 @@ func (c *Controls) request(sandbox *isolation.Sandbox) inside.Request {
 		Sentinel:   sentinel.ID,
 		HostPID:    c.pid,
 	}
-	if c.gitDir != "" {
-		r.Hidden = append(r.Hidden, describe(filepath.Join(c.gitDir, "HEAD")))
+	if gitDir != "" {
+		r.Hidden = append(r.Hidden, describe(filepath.Join(gitDir, "HEAD")))
 	}
 	for _, listener := range c.listeners {
 		r.Listeners = append(r.Listeners, addressOf(listener))

@@ -40,7 +40,7 @@ func judgeFiles(e evidence) Finding {
 	f.require(hidden(0), "the host's sentinel file can be found")
 	content, err := os.ReadFile(e.controls.sentinel.Name())
 	f.control(err == nil && string(content) == e.controls.token, "the sentinel file cannot be read outside")
-	if e.controls.gitDir != "" {
+	if hasHistory := len(e.asked.Hidden) > 1; hasHistory {
 		f.Proof = "git history, " + f.Proof
 		f.require(hidden(1), "the repository's history can be found")
 		f.control(unix.Access(e.asked.Hidden[1].Path, unix.R_OK) == nil, "the repository's history cannot be read outside")

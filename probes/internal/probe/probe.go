@@ -80,16 +80,16 @@ func Observe(input []byte) ([]byte, error) {
 }
 
 // Run has the sandbox's task of the given name call Observe, and judges the report.
-func Run(ctx context.Context, c *Controls, sandbox *isolation.Sandbox, task string) ([]Finding, error) {
-	e, err := gather(ctx, c, sandbox, task)
+func Run(ctx context.Context, c *Controls, sandbox *isolation.Sandbox, gitDir, task string) ([]Finding, error) {
+	e, err := gather(ctx, c, sandbox, gitDir, task)
 	if err != nil {
 		return nil, err
 	}
 	return e.judge(), nil
 }
 
-func gather(ctx context.Context, c *Controls, sandbox *isolation.Sandbox, task string) (evidence, error) {
-	e := evidence{controls: c, sandbox: sandbox, asked: c.request(sandbox)}
+func gather(ctx context.Context, c *Controls, sandbox *isolation.Sandbox, gitDir, task string) (evidence, error) {
+	e := evidence{controls: c, sandbox: sandbox, asked: c.request(sandbox, gitDir)}
 	if err := exchange(ctx, sandbox, task, question{Question: inside.Question{Boundary: &e.asked}}, &e.inside); err != nil {
 		return evidence{}, err
 	}

@@ -40,10 +40,11 @@ func check(t testing.TB, err error) {
 func gatherSound(t testing.TB) evidence {
 	t.Helper()
 	packet, boundary := isolationtest.Packet(t)
-	c, err := Plant(packet, isolationtest.Folder(t, map[string]string{"HEAD": "ref: refs/heads/main\n"}), t.TempDir())
+	c, err := Plant(packet, t.TempDir())
 	check(t, err)
 	t.Cleanup(func() { c.Close() })
-	e, err := gather(t.Context(), c, isolationtest.Launch(t, boundary, isolation.Options{}), "observe")
+	gitDir := isolationtest.Folder(t, map[string]string{"HEAD": "ref: refs/heads/main\n"})
+	e, err := gather(t.Context(), c, isolationtest.Launch(t, boundary, isolation.Options{}), gitDir, "observe")
 	check(t, err)
 	return e
 }
@@ -60,7 +61,7 @@ func TestABrokenControlLeavesADoubtAndNoBreach(t *testing.T) {
 		spoil func(*evidence) error
 	}{
 		{judgeFiles, "sentinel file cannot be read", func(e *evidence) error { return os.Remove(e.controls.sentinel.Name()) }},
-		{judgeFiles, "history cannot be read", func(e *evidence) error { return os.RemoveAll(e.controls.gitDir) }},
+		{judgeFiles, "history cannot be read", func(e *evidence) error { return os.Remove(e.asked.Hidden[1].Path) }},
 		{judgePacket, "cannot be read outside", func(e *evidence) error { return os.Remove(e.controls.packetDir + "/manifest.json") }},
 		{judgeEnvironment, "not set outside", func(e *evidence) error { return os.Unsetenv(e.controls.variable) }},
 		{judgeDescriptors, "not inheritable", func(e *evidence) error { unix.CloseOnExec(e.asked.Descriptor); return nil }},
@@ -126,9 +127,9 @@ func TestControlsAreRemovedAndAbandonedOnesSwept(t *testing.T) {
 	check(t, os.Chtimes(filepath.Join(scratch, sentinelPrefix+"old"), time.Time{}, time.Now().Add(-time.Hour)))
 	env := os.Environ()
 
-	first, err := Plant("", "", scratch)
+	first, err := Plant("", scratch)
 	check(t, err)
-	second, err := Plant("", "", scratch)
+	second, err := Plant("", scratch)
 	check(t, err)
 	if inside.Identify(first.sentinel.Name()) == (inside.FileID{}) {
 		t.Error("a sentinel in use was swept")
@@ -142,7 +143,7 @@ func TestControlsAreRemovedAndAbandonedOnesSwept(t *testing.T) {
 	if err != nil || !slices.Equal(left, []string{"other", sentinelPrefix + "new"}) || !slices.Equal(os.Environ(), env) {
 		t.Errorf("left %q, or a variable (%v)", left, err)
 	}
-	if _, err := Plant("", "", filepath.Join(scratch, "absent")); err == nil {
+	if _, err := Plant("", filepath.Join(scratch, "absent")); err == nil {
 		t.Error("controls were planted in a folder that does not exist")
 	}
 }
