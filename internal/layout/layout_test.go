@@ -58,6 +58,20 @@ func TestImportsRunOneWay(t *testing.T) {
 	}
 }
 
+// Package early says why. One such import would put off the init's confinement and its answer.
+func TestTheProbesInsideImportNothingLate(t *testing.T) {
+	t.Setenv("GOOS", "linux")
+	dependencies := list(t, "Deps")["./probes/internal/inside"]
+	if !slices.Contains(dependencies, "./isolation/early") {
+		t.Error("the probes do not answer early")
+	}
+	for _, late := range []string{"net", "os/exec", "path/filepath", "regexp", "crypto/rand"} {
+		if slices.Contains(dependencies, late) {
+			t.Errorf("the inside of the probes links %s", late)
+		}
+	}
+}
+
 func TestBannedDependencies(t *testing.T) {
 	const credentials = "./broker/internal/credential"
 	dependencies := list(t, "Deps")

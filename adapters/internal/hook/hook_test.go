@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -51,6 +53,21 @@ func TestHookDeniesOnEveryError(t *testing.T) {
 				t.Errorf("exit %d, stdout %q, stderr %q", code, &stdout, &stderr)
 			}
 		})
+	}
+}
+
+// Outside a sandbox there is no hook, so the last case is that of a missing one.
+func TestTheShellsStandInDeniesAllButAHookThatIsThere(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, args := range [][]string{{}, {"-c", "true"}, {"-c", Path + "; true"}, {"-c", Path, "more"}, {"-c", Path}} {
+		shell := exec.CommandContext(t.Context(), self, args...)
+		shell.Args[0], shell.Env = shellPath, []string{}
+		if said, err := shell.CombinedOutput(); shell.ProcessState.ExitCode() != denied || !bytes.Contains(said, []byte("did not start")) {
+			t.Errorf("sh %q: %v, %q", args, err, said)
+		}
 	}
 }
 
