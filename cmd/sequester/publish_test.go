@@ -187,7 +187,10 @@ func TestServeOptions(t *testing.T) {
 		"PEM":              {"--public", "--tls-cert", token, "--tls-key", token},
 		"HOST:PORT":        {"--public", "--listen", "8477"},
 	} {
-		w.failsWith(2, want, append([]string{"ledger", "serve", "--listen", "127.0.0.1:0"}, args...)...)
+		if !slices.Contains(args, "--listen") {
+			args = append(args, "--listen", "127.0.0.1:0")
+		}
+		w.failsWith(2, want, append([]string{"ledger", "serve"}, args...)...)
 	}
 
 	server, url := w.serveLedger("--public")
