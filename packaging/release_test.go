@@ -27,6 +27,8 @@ func tagged(t *testing.T) *gitrepo.Repo {
 	repo.Git(append([]string{"tag", "--delete"}, strings.Fields(repo.Git("tag"))...)...)
 	repo.Git("checkout", "-q", "-B", "main")
 	repo.Commit("Release")
+	// As a build before tagging does, this leaves another version of the commit in Go's cache.
+	inFolder(t, repo.Dir, `go list -buildvcs=true -json ./cmd/sequester`)
 	repo.Git("tag", tag)
 	return repo
 }
@@ -130,6 +132,7 @@ func TestGoInstallFromAGitURLServesANormalUser(t *testing.T) {
 	m.asRoot(`
 		export HOME=$(mktemp -d -p /run) GOCACHE=$2 GOMODCACHE=$3 GOPRIVATE=$4 GOBIN=/usr/local/bin
 		export GOPROXY=off GOSUMDB=off GIT_ALLOW_PROTOCOL=file GOTOOLCHAIN=local CGO_ENABLED=0 GOFLAGS=-trimpath
+		rm -rf "$GOMODCACHE/cache/download/$4" "$GOMODCACHE/$4"@*
 		cd && git clone -q --bare "$5" origin
 		git config --global "url.file://$PWD/origin.insteadOf" "https://$4"
 		"$1/bin/go" install "$4/cmd/sequester@latest"`, append(caches, module, repo.Dir)...)
