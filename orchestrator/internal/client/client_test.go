@@ -295,7 +295,7 @@ func TestSubmitRepeatsItsKeyThroughAnOutage(t *testing.T) {
 }
 
 func event(id string, state wire.State) string {
-	return fmt.Sprintf("event: job\ndata: {\"id\": %q,\ndata: \"state\": %q}\n\n", id, state)
+	return fmt.Sprintf("event: job\ndata: {\"job\": %q,\ndata: \"state\": %q}\n\n", id, state)
 }
 
 func streams(t *testing.T, answers ...string) *Client {
