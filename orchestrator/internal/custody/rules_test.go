@@ -2,9 +2,11 @@ package custody
 
 import (
 	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sequester/sequester/broker"
 	"github.com/sequester/sequester/internal/review"
@@ -86,6 +88,80 @@ func TestLastWordCannotMakeAnApproval(t *testing.T) {
 		r.must(<-d.ended)
 		if record, err := r.journal.Conclude(d.Evidence); err != nil || record.Evidence.Verdict != receipt.Incomplete {
 			t.Errorf("%s: %+v, %v", name, record, err)
+		}
+	}
+}
+
+func TestWhatAWorkerLeavesOutIsNotTakenAsDone(t *testing.T) {
+	r := newRig(t)
+	for want, spoil := range map[evidence.Code]func(*account){
+		evidence.TeardownFailed: func(a *account) { a.Sandbox.Identity = "another" },
+		evidence.BadAnswer:      func(a *account) { a.Coverage = nil },
+	} {
+		d := r.delegate(byModel)
+		h := d.claimAs(alpha)
+		own, attempts := d.reserveWith(h)
+		r.must(attempts[0].RecordCall(sent(1)))
+		_, err := attempts[0].RecordSubmission(evidence.Submission{Verdict: receipt.Approve, Coverage: &evidence.Coverage{Pages: 1}})
+		r.must(errors.Join(err, attempts[0].RecordCall(answered(1))))
+		last := reportOf(tornDown(own))
+		spoil(&last.Seats[0])
+		_, err = h.take(step{Finish: last})
+		r.must(err)
+		d.conclude(receipt.Incomplete, want)
+	}
+}
+
+func TestWorkerThatOverstepsLosesItsHold(t *testing.T) {
+	r := newRig(t)
+	for want, overstep := range map[string]func(*delegated) step{
+		"a second attempt": func(*delegated) step { return step{Reserve: reportOf(proven(byChecks))} },
+		"sent too much": func(d *delegated) step {
+			d.locked(func() { d.hold.bytes = maxHoldBytes })
+			return step{}
+		},
+		"did not end the job in time": func(d *delegated) step {
+			d.locked(func() { d.hold.ends = time.Time{} })
+			return step{}
+		},
+	} {
+		d := r.delegate(byChecks)
+		h := d.claimAs(alpha)
+		d.reserveWith(h)
+		if _, err := h.take(overstep(d)); err == nil {
+			t.Fatalf("%s: the step was taken", want)
+		}
+		if e := d.conclude(receipt.Incomplete, evidence.Interrupted, evidence.NoModel); !strings.Contains(e.Reasons[0].Message, want) {
+			t.Errorf("got %v, want %s", e.Reasons, want)
+		}
+	}
+}
+
+func TestJobThatAWorkerEndsForNoReasonGoesToAnother(t *testing.T) {
+	d := newRig(t).delegate(byChecks)
+	if err := d.claimAs(alpha).Finish(tornDown(proven(byChecks))); err == nil {
+		t.Fatal("it ended with no attempt")
+	}
+	h := d.claimAs(beta)
+	own, _ := d.reserveWith(h)
+	d.must(h.Finish(tornDown(own)))
+	d.conclude(receipt.Checked, evidence.NoModel)
+}
+
+func TestWorkersTextIsKeptToAShortLine(t *testing.T) {
+	d, text := newRig(t).delegate(byChecks), "\x1b[2J\n"+strings.Repeat("x", 10*maxLineBytes)
+	var shown []string
+	d.locked(func() { d.Progress = func(step string) { shown = append(shown, step) } })
+	for range maxHandovers {
+		h, err := d.line(alpha).Claim(t.Context(), d.lane, d.id, text)
+		d.must(err)
+		h.Progress(text)
+		d.must(h.Release(text))
+	}
+	e := d.conclude(receipt.Incomplete, evidence.NoWorker, evidence.NoModel)
+	for _, line := range append(shown, e.Worker.Version, e.Reasons[0].Message) {
+		if strings.ContainsAny(line, "\x1b\n") || len(line) > 2*maxLineBytes {
+			t.Errorf("a submitter would see %.40q", line)
 		}
 	}
 }
