@@ -33,6 +33,9 @@ func (s *Service) checkBudget(e *entry) error {
 	if budget.Jobs > 0 && used.Jobs >= budget.Jobs {
 		return overBudget(e.Submitter, "jobs")
 	}
+	if s.afford(e, used) == nil { // That spares a look at every running job.
+		return nil
+	}
 	return s.afford(e, minus(used, s.held(e.Submitter, now)))
 }
 

@@ -53,9 +53,7 @@ func (s *Service) enter(next phase) {
 	case draining:
 		s.log.Info("draining", "running", s.lanes.running, "queued", s.lanes.queued)
 	case drained:
-		for w := range s.watchers {
-			w.end()
-		}
+		s.watchers.end()
 	}
 }
 

@@ -58,7 +58,7 @@ type Service struct {
 	last     uint64            // the newest job's number
 	active   map[string]*entry // the unfinished jobs, by id
 	lanes    lanes
-	watchers map[*watcher]struct{}
+	watchers watchers
 }
 
 type phase int
@@ -87,7 +87,7 @@ func Open(options Options) (*Service, error) {
 	}
 	s := &Service{
 		options: options, engine: options.Engine, log: options.Logger, inspecting: make(chan struct{}, options.Serve.Concurrency+1),
-		active: map[string]*entry{}, watchers: map[*watcher]struct{}{},
+		active: map[string]*entry{},
 	}
 	s.broken, s.fail = context.WithCancelCause(context.Background())
 	s.metrics = newMetrics(s)

@@ -27,6 +27,38 @@ type watcher struct {
 	ended   bool
 }
 
+// watchers are kept by job, so that a job's news costs nothing for those of the others.
+type watchers struct {
+	byJob    map[string]map[*watcher]bool
+	byCaller map[string]int
+}
+
+func (all *watchers) add(w *watcher) {
+	if all.byJob == nil {
+		all.byJob, all.byCaller = map[string]map[*watcher]bool{}, map[string]int{}
+	}
+	if all.byJob[w.id] == nil {
+		all.byJob[w.id] = map[*watcher]bool{}
+	}
+	all.byJob[w.id][w] = true
+	all.byCaller[w.caller.Name]++
+}
+
+func (all *watchers) remove(w *watcher) {
+	if delete(all.byJob[w.id], w); len(all.byJob[w.id]) == 0 {
+		delete(all.byJob, w.id)
+	}
+	all.byCaller[w.caller.Name]--
+}
+
+func (all *watchers) end() {
+	for _, ofJob := range all.byJob {
+		for w := range ofJob {
+			w.end()
+		}
+	}
+}
+
 // Watch yields a job's present state and then its changes, until it is final. With
 // no id it yields the changes of every job that the caller may see. A slow reader
 // misses steps. It also ends with ctx, which must end, and when the daemon has drained.
@@ -41,21 +73,15 @@ func (s *Service) Watch(ctx context.Context, caller wire.Caller, id string) (ite
 		}
 		w.id, w.backlog = r.ID, []wire.Job{s.viewLocked(r)}
 	}
-	own := 0
-	for other := range s.watchers {
-		if other.caller.Name == caller.Name {
-			own++
-		}
-	}
-	if own >= maxWatchesPerCaller {
+	if own := s.watchers.byCaller[caller.Name]; own >= maxWatchesPerCaller {
 		return nil, problem.Refused("%w: %s has %d streams open", wire.ErrOverQuota, caller.Name, own).Hint("close some")
 	}
-	s.watchers[w] = struct{}{}
+	s.watchers.add(w)
 	ctx, leave := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.watchers, w)
+		s.watchers.remove(w)
 	})
 	return func(yield func(wire.Job) bool) {
 		defer leave()
@@ -86,8 +112,11 @@ func (w *watcher) follow(ctx context.Context, yield func(wire.Job) bool) {
 }
 
 func (s *Service) tell(job wire.Job) {
-	for w := range s.watchers {
-		if w.id == job.ID || w.id == "" && w.caller.Reaches(job.Repository) {
+	for w := range s.watchers.byJob[job.ID] {
+		w.note(job)
+	}
+	for w := range s.watchers.byJob[""] {
+		if w.caller.Reaches(job.Repository) {
 			w.note(job)
 		}
 	}
