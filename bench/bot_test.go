@@ -84,7 +84,7 @@ func BenchmarkIdleBot(b *testing.B) {
 		memory
 	}{{"lease holder", memoryOf(b, holder.Process.Pid)}, {"backend", backend}, {"init", memoryOf(b, live.Bots[0].PID)}, {"daemon's growth", grown}} {
 		total = total.plus(part.memory)
-		printRow("idle bot, "+part.name, part.memory.String(), "", "", "")
+		printRow("idle bot, "+part.name, part.String(), "", "", "")
 	}
 	row("idle bot beyond its Task Host, PSS", total.String(), "", " MB", total.pss, 30)
 

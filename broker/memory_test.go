@@ -48,7 +48,7 @@ func TestACallThatWaitsForTheModelKeepsNothingOfItsRequest(t *testing.T) {
 			t.Fatal(err)
 		}
 		before := liveHeap()
-		go door.Client().Do(request) //nolint:errcheck,bodyclose // The test's end cancels it, unanswered.
+		go door.Client().Do(request) //nolint:errcheck // The test's end cancels it, unanswered.
 		select {
 		case <-arrived:
 		case <-time.After(patience):

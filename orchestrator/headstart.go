@@ -71,22 +71,23 @@ func (j *job) launchEarly(ctx context.Context) {
 // use up the sandbox's time, so after one it launches afresh.
 func (e engine) besideLedger(launch func() (*cell, error)) (*cell, error) {
 	const patience = 250 * time.Millisecond
-	opened := make(chan error, 1)
+	opened := make(chan struct{})
 	go func() {
-		_, err := e.journal()
-		opened <- err
+		defer close(opened)
+		_, _ = e.journal() // The job meets a failure itself.
 	}()
 	c, err := launch()
 	if err != nil {
 		return nil, err
 	}
 	select {
-	case <-opened: // The job meets a failure itself.
+	case <-opened:
 		return c, nil
 	case <-time.After(patience):
 	}
-	if err := errors.Join(c.close(), os.Remove(c.contextDir), <-opened); err != nil {
-		return nil, err
+	dropped := errors.Join(c.close(), os.Remove(c.contextDir))
+	if _, err := e.journal(); err != nil || dropped != nil {
+		return nil, errors.Join(dropped, err)
 	}
 	return launch()
 }

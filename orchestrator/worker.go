@@ -107,10 +107,10 @@ var errDrained = errors.New("drained")
 
 // unlessStopped makes no failure of a start that a signal has cut short.
 func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 func newWorker(options WorkerOptions) (w *worker, err error) {

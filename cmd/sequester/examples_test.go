@@ -197,7 +197,7 @@ func TestEachCommandInTheManualParses(t *testing.T) {
 
 func TestAWrongExampleIsCaught(t *testing.T) {
 	for _, block := range []codeBlock{
-		{"sh", "sequester reveiw"},
+		{"sh", "sequester reviews"},
 		{"sh", "sequester ledger"},
 		{"sh", `x="$(sequester ledger kye)"`},
 		{"sh", "sudo sequester review a b"},

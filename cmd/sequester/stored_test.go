@@ -161,6 +161,17 @@ func TestSampleReceiptsVerify(t *testing.T) {
 	}
 }
 
+func TestSampleOfAWorkersJobNamesIt(t *testing.T) {
+	w := newStoredWorld(t)
+	kept := func(name string) string { return w.kept("workers/" + name) }
+	w.run(0, "verify", kept("receipt.tlog-proof"), "--key", kept("ledger.vkey"), "--evidence", kept("evidence.json"), "--log", kept("export"), "--authorizing", "--any-base")
+	jobs := w.audit(0, kept("export"), "--key", kept("ledger.vkey")).Jobs
+	if len(jobs) != 2 || jobs[0].Authorizes || !jobs[1].Authorizes || jobs[0].Worker != jobs[1].Worker || jobs[1].Worker == "" {
+		t.Fatalf("the jobs are now %+v", jobs)
+	}
+	w.wantIn(w.read(kept("evidence.json")), jobs[1].Worker)
+}
+
 func TestSampleCosignatureServesWhileItsWitnessIsDown(t *testing.T) {
 	w := newStoredWorld(t)
 	down := httptest.NewServer(http.HandlerFunc(tilelog.Down))

@@ -47,7 +47,8 @@ func TestBadUsageNamesItsCure(t *testing.T) {
 }
 
 func TestDurationsTakeDays(t *testing.T) {
-	for text, want := range map[string]string{"30D": "30d", " 1d12h ": "36h", "90m": "90m", "1500ms": "1.5s", "0": "", "-1h": "", "5": "", "d": "", "999999d": ""} {
+	padded := " 1d12h "
+	for text, want := range map[string]string{"30D": "30d", padded: "36h", "90m": "90m", "1500ms": "1.5s", "0": "", "-1h": "", "5": "", "d": "", "999999d": ""} {
 		value := durationValue{Duration: new(time.Duration)}
 		if err := value.Set(text); (err != nil) != (want == "") || err == nil && value.String() != want {
 			t.Errorf("%q is %v, %v; want %q", text, value, err, want)

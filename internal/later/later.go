@@ -36,7 +36,7 @@ func Format(what string, data []byte, known string) error {
 // Version is Format for JSON whose member "version" is a number.
 func Version(what string, data []byte, known int) error {
 	var head struct{ Version int }
-	if json.Unmarshal(data, &head) != nil || head.Version <= known {
+	if readable := json.Unmarshal(data, &head) == nil; !readable || head.Version <= known {
 		return nil
 	}
 	return refuse(what, fmt.Sprintf("its version is %d, and this one reads %d", head.Version, known))

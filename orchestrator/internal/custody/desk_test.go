@@ -20,7 +20,7 @@ func TestWorkerIsNamedAndEachRequestMayComeTwice(t *testing.T) {
 	var twice Line = func(ctx context.Context, request []byte) ([]byte, error) {
 		first, _ := r.line(alpha)(ctx, request)
 		size := r.entries()
-		if r.line(alpha)(ctx, request); r.entries() != size {
+		if r.Answer("w", alpha, request); r.entries() != size {
 			t.Errorf("a copy was recorded: %s", request)
 		}
 		return first, nil
