@@ -77,8 +77,8 @@ test-dist: dist
 test-race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -count=1 -timeout 20m -race $(CONCURRENT)
 
-# It includes go vet.
 lint: $(LINT)
+	go vet -tags interop,firmware,dist,manpages ./...
 	$(LINT) run
 	cd internal/testkit/peers && go mod tidy -diff && $(CURDIR)/$(LINT) run
 
