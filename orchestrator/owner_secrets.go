@@ -65,15 +65,11 @@ func custodySubject(s actor.SecretName) string {
 
 // Secrets lists the secrets that are stored or declared: those of one bot, or with "", all.
 func (o Owner) Secrets(ctx context.Context, bot string) (*actor.Secrets, error) {
-	return listSecrets().run(ctx, o.ledger(), secretsOf{bot})
+	return listSecrets().run(ctx, o.ledger(), actor.SecretQuery{Bot: bot})
 }
 
-type secretsOf struct {
-	Bot string `json:"bot,omitempty"`
-}
-
-func listSecrets() errand[secretsOf, actor.Secrets] {
-	return ownerErrand("/v1/secrets/list", "List the secrets of services and MCP servers", func(o *office, _ string, in secretsOf) (list actor.Secrets, err error) {
+func listSecrets() errand[actor.SecretQuery, actor.Secrets] {
+	return ownerErrand("/v1/secrets/list", "List the secrets of services and MCP servers", func(o *office, _ string, in actor.SecretQuery) (list actor.Secrets, err error) {
 		stored, err := o.secrets().All()
 		if err != nil {
 			return list, err

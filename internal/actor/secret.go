@@ -6,6 +6,11 @@ type SecretName struct {
 	Bot  string `json:"bot,omitempty"`
 }
 
+// SecretQuery asks for one bot's secrets, or with no bot, for all.
+type SecretQuery struct {
+	Bot string `json:"bot,omitempty"`
+}
+
 // Secrets are those that are stored or declared.
 type Secrets struct {
 	Secrets []Secret `json:"secrets"`

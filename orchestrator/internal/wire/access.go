@@ -14,7 +14,7 @@ type TokenRequest struct {
 	Name string `json:"name"`
 	Role Role   `json:"role" enum:"owner,releaser,operator,auditor"`
 	// Lifetime is in seconds. 0 asks for the default.
-	Lifetime     int64    `json:"lifetime,omitempty" minimum:"0" doc:"In seconds"`
+	Lifetime     int64    `json:"lifetime_seconds,omitempty" minimum:"0"`
 	Repositories []string `json:"repositories,omitempty"`
 	// Replace ends a live token of the same name.
 	Replace bool `json:"replace,omitempty"`

@@ -19,7 +19,7 @@ const (
 type Upload struct {
 	ID      string     `json:"id"` // its SHA-256
 	Kind    UploadKind `json:"kind"`
-	Size    int64      `json:"size"`
+	Size    int64      `json:"bytes"`
 	Expires time.Time  `json:"expires"`
 }
 
