@@ -73,7 +73,6 @@ func parseCall(args []string, mention bool) (*cobra.Command, error) {
 	}
 	onlyHolds := cmd.HasSubCommands() && !cmd.HasFlags()
 	cmd.InitDefaultHelpFlag()
-	root.InitDefaultVersionFlag()
 	flags := cmd.Flags()
 	if mention {
 		rest = append(rest, anything) // Its last flag may lack a value.

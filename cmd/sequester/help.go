@@ -17,7 +17,6 @@ func helpCommand(root *cobra.Command) *cobra.Command {
 				return usageError(cmd, err)
 			}
 			cmd.InitDefaultHelpFlag()
-			cmd.InitDefaultVersionFlag()
 			return cmd.Help()
 		},
 	}

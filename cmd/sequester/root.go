@@ -29,6 +29,7 @@ Exit status:
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.Flags().Bool("version", false, "print this program's version") // Cobra's own would take -v.
 	addSection(root, "For developers:",
 		reviewCommand(), runCommand(), submitCommand(), watchCommand(), showCommand(), jobsCommand(), cancelCommand(),
 		packetCommand(), receiptCommand())

@@ -25,6 +25,7 @@ func TestBadUsageNamesItsCure(t *testing.T) {
 	w := newWorld(t)
 	for line, want := range map[string]string{
 		"revew":                              "hint: did you mean review?",
+		"-v":                                 "unknown shorthand flag",
 		"ledger":                             "its subcommands are audit, key, log,",
 		"help ledger nonsense":               `unknown command "nonsense" for "sequester ledger"`,
 		"completion csh":                     "usage: sequester completion bash|zsh|fish",
@@ -41,6 +42,7 @@ func TestBadUsageNamesItsCure(t *testing.T) {
 	}
 	w.start("actors", "log", "").refuses(2, "argument 1 is empty")
 	w.wantIn(w.run(0, "help", "ledger", "audit"), "Examples:", "--follow")
+	w.wantIn(w.run(0, "--version"), w.run(0, "version"))
 	w.wantIn(w.run(0, "completion", "bash"), "__complete")
 	w.wantIn(w.run(0, "__complete", "ledger", ""), "catch-up")
 	w.run(0, "policy", "digest", "--host", "builtin", "--host", "checks")

@@ -14,10 +14,10 @@ import (
 func workerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "worker", Short: "Run a daemon's reviews on this machine", Args: cobra.NoArgs,
-		Long: `Worker takes jobs from the queue of a daemon that was started with --queue. It reviews
-under the daemon's policy, in its own sandbox and with its own provider key, and takes
-only the jobs whose Task Host and key it has. The section "workers" of config.yaml names
-the daemon's key.
+		Long: `Worker takes a daemon's jobs from a NATS queue. It reviews under the daemon's policy,
+in its own sandbox and with its own provider key, and takes only the jobs whose Task
+Host and key it has. The section "workers" of config.yaml names the daemon's key, and
+the queue unless --queue does.
 
 SIGTERM or Ctrl-C drains it: it takes no more jobs, and ends with the last one. A second
 signal interrupts those, on the record, and they go to other workers.`,
