@@ -63,3 +63,21 @@ func TestEachClaimOfTheThreatModelNamesItsEvidence(t *testing.T) {
 		}
 	}
 }
+
+func TestReadmeListsTheTestTargetsOfTheMakefile(t *testing.T) {
+	makefile := read(t, "Makefile")["Makefile"]
+	var listed []string
+	for _, row := range rows(t, "README.md", "| `make` | Runs |") {
+		listed = append(listed, codeSpans(row[0])...)
+	}
+	for _, target := range listed {
+		if !strings.Contains(makefile, "\n"+target+":") {
+			t.Errorf("the README lists %s, which the Makefile lacks", target)
+		}
+	}
+	for _, match := range regexp.MustCompile(`(?m)^(test[a-z-]*):`).FindAllStringSubmatch(makefile, -1) {
+		if !slices.Contains(listed, match[1]) {
+			t.Errorf("the README does not list %s", match[1])
+		}
+	}
+}
