@@ -33,7 +33,7 @@ test-unprivileged:
 # The real Claude Code, Codex, Hermes and OpenClaw, against a scripted provider.
 test-interop: test-peers hosts
 	go build -o $(HOSTS)/brokenhook ./cmd/sequester/testdata/brokenhook
-	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop -timeout 20m -run 'TestHost|TestBrokenHook' ./cmd/sequester
+	SEQUESTER_TEST_PEERS=$(PEERS) SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop -timeout 20m -run 'TestHost|TestBrokenHook' ./cmd/sequester
 	SEQUESTER_TEST_HOSTS=$(HOSTS) go test -count=1 -tags interop -run '^TestHost' ./terminal/...
 
 hosts:

@@ -132,6 +132,7 @@ func TestGoInstallFromAGitURLServesANormalUser(t *testing.T) {
 	m.asRoot(`
 		export HOME=$(mktemp -d -p /run) GOCACHE=$2 GOMODCACHE=$3 GOPRIVATE=$4 GOBIN=/usr/local/bin
 		export GOPROXY=off GOSUMDB=off GIT_ALLOW_PROTOCOL=file GOTOOLCHAIN=local CGO_ENABLED=0 GOFLAGS=-trimpath
+		export GODEBUG=goindex=0 # Its index would remember the files of an earlier run under the same version.
 		rm -rf "$GOMODCACHE/cache/download/$4" "$GOMODCACHE/$4"@*
 		cd && git clone -q --bare "$5" origin
 		git config --global "url.file://$PWD/origin.insteadOf" "https://$4"
