@@ -3,7 +3,6 @@ package jet
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -64,7 +63,7 @@ func OpenHub(ctx context.Context, options HubOptions) (*Hub, error) {
 		options.Replicas = 3
 	}
 	options.Replicas, options.Lease = cmp.Or(options.Replicas, 1), cmp.Or(options.Lease, defaultLease)
-	h := &Hub{link: l, options: options, into: l.intake(rand.Text())}
+	h := &Hub{link: l, options: options, into: l.intake(l.id.secret())}
 	if err := h.setUp(ctx); err != nil {
 		l.conn.Close()
 		return nil, fmt.Errorf("set up JetStream: %w", err)

@@ -3,6 +3,9 @@ package jet
 import (
 	"bytes"
 	"cmp"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +31,8 @@ type Identity struct {
 	key string
 	// sign holds the seed where no printing or encoding can reach it.
 	sign func(text []byte) ([]byte, error)
+	// secret is the same for as long as the key is, and tells nothing of it.
+	secret func() string
 }
 
 // Key returns the public key.
@@ -54,7 +59,8 @@ func LoadIdentity(path string) (*Identity, error) {
 		return nil, problem.Input("%s does not hold the seed of a NATS user key", path).
 			Hint("it must be one line that begins with SU; remove the file to have a new key made")
 	}
-	return &Identity{key: key, sign: pair.Sign}, nil
+	secret, err := hkdf.Key(sha256.New, seed, nil, "the intake of a daemon's streams", 16)
+	return &Identity{key: key, sign: pair.Sign, secret: func() string { return hex.EncodeToString(secret) }}, err
 }
 
 func readSeed(path string) ([]byte, error) {

@@ -20,6 +20,7 @@ func (n names) ticket(lane, job string) string { return n.subject("ticket", lane
 
 // intake is the prefix of all that a hub has stored. A worker can have the server send an
 // answer to any subject, whatever its permissions, so the streams listen only behind a secret.
+// It must not change: a node that was down would strip the old one from what it catches up on.
 func (n names) intake(secret string) string { return n.subject("intake", secret, "") }
 
 // inbox is the prefix of all that is sent to one key.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -167,7 +168,11 @@ func TestClusterOutlivesANode(t *testing.T) {
 	}
 	w.take(s, laneA, job1)
 	h.Close()
+	before := h.storeConfig()
 	h = w.hub(2*time.Second, laneA) // A daemon can start while a node is down.
+	if after := h.storeConfig(); !reflect.DeepEqual(before, after) {
+		t.Errorf("the node that is down has the config %+v, and the others %+v", before, after)
+	}
 	check(t, h.Answer(everyone, echo))
 	if again := w.put(h, "packet", data); again != object {
 		t.Errorf("got %+v, then %+v", object, again)
