@@ -4,23 +4,22 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"sync"
 	"testing"
 )
 
-// given are the ports that this process has handed out, and which may not be bound yet.
-var given sync.Map
-
-// freePort picks below the kernel's ephemeral range, where no outgoing connection takes the
-// port of a node while that is down.
+// freePort picks a port that stays free while its node is down: below the kernel's ephemeral
+// range, and with its UDP twin held as a claim that other tests' processes see.
 func freePort(t testing.TB) int {
 	t.Helper()
 	for range 1000 {
 		port := 10_000 + rand.IntN(20_000)
-		if _, taken := given.LoadOrStore(port, true); taken {
+		address := fmt.Sprintf("127.0.0.1:%d", port)
+		claim, err := new(net.ListenConfig).ListenPacket(t.Context(), "udp", address)
+		if err != nil {
 			continue
 		}
-		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
+		t.Cleanup(func() { _ = claim.Close() })
+		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address); err == nil {
 			_ = listener.Close()
 			return port
 		}
