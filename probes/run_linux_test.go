@@ -28,7 +28,7 @@ func probe(t *testing.T, proc bool, opts isolation.Options) ([]probes.Result, *i
 		t.Fatal(err)
 	}
 	// The first answer may have come from an init that was not yet fully initialised.
-	if again, err := plan.Run(t.Context(), sandbox, gitDir); err != nil || !slices.Equal(again, results) {
+	if again, err := plan.Run(t.Context(), sandbox, gitDir); err != nil || !slices.EqualFunc(again, results, alike) {
 		t.Errorf("the first run gave %+v, and the second %+v, %v", results, again, err)
 	}
 	if files := results[0]; files.Outcome == probes.Pass && !strings.Contains(files.Detail, "git history") {
@@ -40,6 +40,14 @@ func probe(t *testing.T, proc bool, opts isolation.Options) ([]probes.Result, *i
 		}
 	}
 	return results, sandbox
+}
+
+// alike lets two failures differ in detail, as that counts threads and files, which come and go.
+func alike(a, b probes.Result) bool {
+	if a.Outcome == probes.Fail {
+		a.Detail = b.Detail
+	}
+	return a == b
 }
 
 func TestARealSandboxPassesEveryProbe(t *testing.T) {
