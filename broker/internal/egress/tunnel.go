@@ -121,6 +121,8 @@ func (e *Egress) relay(client, server net.Conn, open func() error, ended func())
 	}
 	defer cut()
 	defer context.AfterFunc(e.life, cut)()
+	unpace(client)
+	unpace(server)
 	pour := func(to, from net.Conn) {
 		_, err := io.Copy(to, from)
 		ended()
