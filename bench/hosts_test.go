@@ -142,9 +142,10 @@ func unsequestered(b *testing.B, host string, model *provider.Server, hook strin
 
 // warmed runs a command once, which for a review makes the ledger and the runtime.
 func warmed(b *testing.B, env []string, stdin string, argv ...string) func() time.Duration {
+	dir := b.TempDir() // Sequester would run no program from this checkout's .tools.
 	contender := func() time.Duration {
 		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Env, cmd.Stdin = env, strings.NewReader(stdin)
+		cmd.Dir, cmd.Env, cmd.Stdin = dir, env, strings.NewReader(stdin)
 		start := time.Now()
 		if output, err := cmd.CombinedOutput(); err != nil {
 			b.Fatalf("%v: %v\n%s", argv, err, output)
