@@ -67,7 +67,7 @@ func BenchmarkDaemonLoad(b *testing.B) {
 	took := time.Since(start)
 
 	leaked := max(d.descriptors(before)-before, 0)
-	children, peakMB := len(childrenOf(b, d.cmd.Process.Pid)), d.peakMB()
+	children, peakMB := len(childrenByParent(b)[d.cmd.Process.Pid]), d.peakMB()
 	d.stop()
 	lost, twice := compareWithLedger(b, d.state, append(ids, slices.Concat(done...)...))
 	twice = max(twice, len(model.Requests())-len(changes))
@@ -291,14 +291,18 @@ func (d *daemon) descriptors(hoped int) (open int) {
 	return open
 }
 
-// childrenOf includes zombies.
-func childrenOf(b *testing.B, pid int) (children []int) {
+// childrenByParent has all of the machine's processes, zombies too.
+func childrenByParent(b *testing.B) map[int][]int {
 	statuses, err := filepath.Glob("/proc/[0-9]*/status")
 	mustPass(b, err)
+	children := map[int][]int{}
 	for _, path := range statuses {
-		if status, _ := os.ReadFile(path); bytes.Contains(status, fmt.Appendf(nil, "\nPPid:\t%d\n", pid)) {
+		status, _ := os.ReadFile(path) // The process may have gone.
+		_, rest, _ := strings.Cut(string(status), "\nPPid:")
+		var parent int
+		if _, err := fmt.Sscan(rest, &parent); err == nil {
 			child, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
-			children = append(children, child)
+			children[parent] = append(children[parent], child)
 		}
 	}
 	return children

@@ -78,8 +78,9 @@ func BenchmarkWorkers(b *testing.B) {
 	}
 	perJob("the daemon's cores for each 1,000 jobs: waiting; held", cores(waiting, jobs)+"; "+cores(holding-waiting, held))
 	var workersMB float64
+	children := childrenByParent(b)
 	for _, w := range workers {
-		workersMB += treePSS(b, w.Process.Pid)
+		workersMB += treePSS(b, children, w.Process.Pid)
 	}
 	perJob("a worker's memory for each `builtin` review, its sandbox included", figure(workersMB/held)+" MB")
 
@@ -156,10 +157,10 @@ func await(b *testing.B, holds func() bool) {
 }
 
 // treePSS returns the MB of a process and of all below it.
-func treePSS(b *testing.B, pid int) float64 {
+func treePSS(b *testing.B, children map[int][]int, pid int) float64 {
 	mb := memoryOf(b, pid).pss
-	for _, child := range childrenOf(b, pid) {
-		mb += treePSS(b, child)
+	for _, child := range children[pid] {
+		mb += treePSS(b, children, child)
 	}
 	return mb
 }
