@@ -26,7 +26,10 @@ type Journal struct {
 	interrupted []string
 	// counting is held from reading a count until the new one is durable.
 	counting sync.Mutex
-	turns    turns
+	// concluding lets one verdict at a time wait for counting. A worker's reservation has to
+	// be answered within its lease, and so must not wait behind a burst of them.
+	concluding sync.Mutex
+	turns      turns
 }
 
 // Open waits for its turn at the ledger, calling onWait if it has to, and then

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sequester/sequester/ledger"
 	"github.com/sequester/sequester/ledger/receipt"
@@ -89,5 +90,34 @@ func TestOneAttemptPerContentRunsAtATime(t *testing.T) {
 	group.Wait()
 	if reserved.Load() != 1 {
 		t.Errorf("%d attempts run", reserved.Load())
+	}
+}
+
+func TestAReservationPassesABurstOfVerdicts(t *testing.T) {
+	const burst = 100
+	j := open(t, home.State(t.TempDir()))
+	var concluded atomic.Int32
+	var group sync.WaitGroup
+	j.counting.Lock()
+	for range burst {
+		group.Go(func() {
+			refused := newJob()
+			refused.Fail(evidence.NoWorker, errors.New("none came"))
+			if _, err := j.Conclude(refused); err != nil {
+				t.Error(err)
+			}
+			concluded.Add(1)
+		})
+	}
+	// The pauses let the verdicts, and then the reservation, get in line.
+	time.Sleep(100 * time.Millisecond)
+	time.AfterFunc(100*time.Millisecond, j.counting.Unlock)
+	if _, err := j.Reserve(newJob(), caps); err != nil {
+		t.Error(err)
+	}
+	ahead := concluded.Load()
+	group.Wait()
+	if ahead > burst/2 {
+		t.Errorf("the reservation waited for %d of %d verdicts", ahead, burst)
 	}
 }

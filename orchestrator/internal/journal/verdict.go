@@ -36,6 +36,8 @@ type Record struct {
 // Conclude judges e and records its verdict, together with the counts that
 // follow from it. It serves reserved attempts and refused jobs alike.
 func (j *Journal) Conclude(e *evidence.Evidence) (*Record, error) {
+	j.concluding.Lock()
+	defer j.concluding.Unlock()
 	j.counting.Lock()
 	defer j.counting.Unlock()
 
