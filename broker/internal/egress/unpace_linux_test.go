@@ -8,35 +8,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tappedListener shows the connections that it accepts.
-type tappedListener struct {
-	net.Listener
-	accepted chan net.Conn
-}
-
-func (l tappedListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err == nil {
-		l.accepted <- conn
-	}
-	return conn, err
-}
-
 func TestARelayDoesNotPaceLoopback(t *testing.T) {
 	r := newRig(t, "ports: [8931]")
-	r.serveTCP("127.0.0.1:8931", echo)
-	l := tappedListener{r.listen(), make(chan net.Conn, 1)}
-	go r.ServePort(8931, l)
-	client := r.open(l.Addr())
-	_, err := io.WriteString(client, "x")
-	r.must(err)
-	_, err = client.Read(make([]byte, 1))
-	r.must(err)
+	l := r.listen()
+	client, server := r.open(l.Addr()), r.open(l.Addr())
+	var controls string
+	r.relay(client, server, func() error {
+		controls = r.congestionControl(client) + " " + r.congestionControl(server)
+		return io.EOF // That ends the relay.
+	}, func() {})
+	r.want(controls, "reno reno")
+}
 
-	raw, err := (<-l.accepted).(*net.TCPConn).SyscallConn()
+func (r *rig) congestionControl(conn *net.TCPConn) (name string) {
+	raw, err := conn.SyscallConn()
 	r.must(err)
-	var control string
-	r.must(raw.Control(func(fd uintptr) { control, err = unix.GetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION) }))
+	r.must(raw.Control(func(fd uintptr) { name, err = unix.GetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION) }))
 	r.must(err)
-	r.want(control, "reno")
+	return name
 }
